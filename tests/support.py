@@ -1,5 +1,8 @@
 """Small builders that many tests share."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 
 from surefit.core.splits import SplitRule
@@ -7,6 +10,7 @@ from surefit.table import frames
 from surefit.table.dataset import Dataset
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
+from surefit.table.parted import on_disk
 
 
 def features_of(table, **options):
@@ -18,6 +22,13 @@ def dataset_of(table, target, n_classes=0, weights=None, **rule):
     target = np.asarray(target, np.int64 if n_classes else np.float64)
     weights = np.ones(len(target)) if weights is None else np.asarray(weights, np.float64)
     return Dataset(features_of(table), target, weights, n_classes, SplitRule(**rule))
+
+
+def in_parts(data, *cuts, memory_limit=None):
+    """The same dataset with its features on disk, divided at these rows."""
+    bounds = itertools.pairwise([0, *cuts, data.n_rows])
+    batches = (data.features.take(np.arange(*ends)) for ends in bounds)
+    return replace(data, features=on_disk(batches, memory_limit))
 
 
 def wavy(n_rows, n_columns=5, seed=0):

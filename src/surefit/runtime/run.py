@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, Protocol, TypeVar
 
 from surefit.runtime.pool import free_memory, pool, usable_cores
 
@@ -15,6 +15,19 @@ Result = TypeVar("Result")
 
 class Stopped(Exception):
     """The work was abandoned, because its deadline passed or other work failed."""
+
+
+class Workers(Protocol):
+    """Other machines, each of which can be given whole pieces of work."""
+
+    def share(self, value: Any) -> Any:
+        """A handle that stands for `value` as an argument of `start`. It travels only once."""
+
+    def start(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Queue `function(*arguments, run)`. It is abandoned if the returned job is dropped."""
+
+    def results(self, jobs: Sequence[Any], run: "Run") -> list[Any]:
+        """Wait for the jobs, and raise the first failure."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Run:
     wrap_up_at: float = math.inf
     on_progress: Callable[[str], None] | None = None
     subject: tuple[str, ...] = ()
+    workers: Workers | None = None
     # Shared with the runs derived from this one.
     _failures: list[BaseException] = field(default_factory=list)
 

@@ -3,14 +3,15 @@
 import functools
 import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.core.splits import SplitRule
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import Parts
 from surefit.runtime.run import Run
 from surefit.table.features import Features
 from surefit.table.target import class_factors
@@ -28,6 +29,9 @@ class Dataset:
     n_classes: 0 for regression. It counts the whole table's classes, some of which a fold may lack.
     labels: the classes as the user wrote them, where known.
     taken: where each row stands in the user's table; None if this is all of it.
+
+    The features may lie in parts. All else is small beside them, and is always here whole, so
+    splits are the same wherever the rows are.
     """
 
     features: Features
@@ -53,16 +57,39 @@ class Dataset:
     def row_numbers(self) -> Array:
         return np.arange(self.n_rows) if self.taken is None else self.taken
 
+    @functools.cached_property
+    def parts(self) -> Parts | None:
+        """Each part's `Dataset`. Rows are never split inside one, so it has only the seed."""
+        if (parts := self.features.parts) is None:
+            return None
+        supervision = parts.cut(self.target), parts.cut(self.weights), self.n_classes
+        return parts.build(Dataset, self.features, *supervision, SplitRule(self.rule.seed))
+
     def take(self, rows: Array) -> "Dataset":
         return Dataset(
             self.features.take(rows),
-            self.target[rows],
-            self.weights[rows],
+            self.paged(self.target[rows]),
+            self.paged(self.weights[rows]),
             self.n_classes,
-            self.rule.take(rows),
+            self.paged(self.rule.take(rows)),
             self.labels,
-            self.row_numbers[rows],
+            self.paged(self.row_numbers[rows]),
         )
+
+    def paged(self, value: View) -> View:
+        """Something with a line for each row, moved to disk if the features lie in parts."""
+        parts = self.features.parts
+        return value if parts is None else cast(View, parts.host.pager.paged(value))
+
+    def gathered(self, run: Run) -> "Dataset":
+        """These rows in this process's memory."""
+        if self.features.parts is None:
+            return self
+        return replace(self, features=self.features.gathered(run))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Views are built again wherever the rows go."""
+        return Dataset, tuple(getattr(self, each.name) for each in fields(self) if each.init)
 
     def with_class_weights(self, class_weight: Mapping[Any, float] | str | None) -> "Dataset":
         """Each row's weight times that of its class, which is given by label or "balanced"."""

@@ -1,6 +1,8 @@
 """A table's rows in numeric form, read by a schema."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import scipy.sparse
 
 from surefit.core.errors import InputError, RowError, listed, quoted
 from surefit.runtime.kernel import Array, kernel, strided
+from surefit.runtime.parts import Absent, Parts
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
 from surefit.table import frames
@@ -32,6 +35,7 @@ class Features:
         often the user's own array, so nothing may write to it.
     codes: (schema.categories, rows), int32.
     sparse: CSR of float64, from sparse input or the words of text; None if there is neither.
+    parts: for a table that lies in parts, the `Features` of each. The blocks are then `Absent`.
     """
 
     schema: Schema
@@ -39,6 +43,7 @@ class Features:
     codes: Array
     sparse: Any
     has_missing_numbers: bool
+    parts: Parts | None = None
 
     @property
     def n_rows(self) -> int:
@@ -49,6 +54,8 @@ class Features:
         return 0 if self.sparse is None else self.sparse.shape[1]
 
     def take(self, rows: Array | slice) -> "Features":
+        if self.parts is not None:
+            return self._in_parts(self.parts, np.asarray(rows))
         if isinstance(rows, slice):
             numbers, codes = self.numbers[rows], self.codes[:, rows]
         elif self.numbers.flags.f_contiguous:
@@ -57,6 +64,45 @@ class Features:
             numbers, codes = self.numbers.take(rows, axis=0), self.codes.take(rows, axis=1)
         sparse = None if self.sparse is None else self.sparse[rows]
         return Features(self.schema, numbers, codes, sparse, self.has_missing_numbers)
+
+    def _in_parts(self, parts: Parts, rows: Array) -> "Features":
+        picks = parts.picking(rows)
+        n_stored = 0 if self.sparse is None else self.sparse.nnz * len(rows) // self.n_rows
+        # Rows of rows are picked straight from the table, with no copy in between.
+        earlier = parts.inputs if getattr(parts.source, "function", None) is _picked else [parts]
+        return self.standing_for(picks.build(_picked, *earlier, picks), len(rows), n_stored)
+
+    def standing_for(self, parts: Parts, n_rows: int, n_stored: int) -> "Features":
+        """A stand-in for rows like these. `n_stored` is about how many sparse cells they have."""
+        numbers: Any = Absent((n_rows, self.numbers.shape[1]), self.numbers.dtype)
+        codes: Any = Absent((len(self.codes), n_rows), np.int32)
+        sparse = None if self.sparse is None else Absent((n_rows, self.n_sparse), float, n_stored)
+        return Features(self.schema, numbers, codes, sparse, self.has_missing_numbers, parts)
+
+    def gathered(self, run: Run) -> "Features":
+        """These rows in this process's memory."""
+        if self.parts is None:
+            return self
+        return replace(joined(self.parts.ask(run, _listed, self)), schema=self.schema)
+
+
+def _picked(features: Features, *picks: Array) -> Features:
+    return features.take(functools.reduce(np.take, picks))
+
+
+def _listed(features: Features) -> list[Features]:
+    return [features]
+
+
+def joined(pieces: Sequence[Features]) -> Features:
+    first = pieces[0]
+    return Features(
+        first.schema,
+        np.concatenate([piece.numbers for piece in pieces]),
+        np.concatenate([piece.codes for piece in pieces], axis=1),
+        None if first.sparse is None else scipy.sparse.vstack([p.sparse for p in pieces], "csr"),
+        any(piece.has_missing_numbers for piece in pieces),
+    )
 
 
 def encode(schema: Schema, table: Any, *, reader: str = "the model", threads: int = 1) -> Features:

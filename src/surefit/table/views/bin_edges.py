@@ -15,13 +15,19 @@ _SAMPLE_ROWS = 100_000
 _CELLS_PER_TASK = 1 << 18
 
 
+def rows_for_edges(n_rows: int, seed: int) -> Array:
+    """One row from each of many equal stretches, so that neither order nor period can bias it."""
+    if n_rows <= _SAMPLE_ROWS:
+        return np.arange(n_rows)
+    jitter = np.random.default_rng(seed).random(_SAMPLE_ROWS)
+    return ((np.arange(_SAMPLE_ROWS) + jitter) * (n_rows / _SAMPLE_ROWS)).astype(int)
+
+
 def find_edges(matrix: Array, max_bins: int, seed: int, run: Run) -> Array:
     """Edges (columns, EDGE_SLOTS) for the columns of `matrix`, from a sample of its rows."""
     n_rows, n_columns = matrix.shape
     if n_rows > _SAMPLE_ROWS:
-        # One row from each of many equal stretches, so that neither order nor period can bias it.
-        jitter = np.random.default_rng(seed).random(_SAMPLE_ROWS)
-        matrix = matrix[((np.arange(_SAMPLE_ROWS) + jitter) * (n_rows / _SAMPLE_ROWS)).astype(int)]
+        matrix = matrix[rows_for_edges(n_rows, seed)]
     edges = np.empty((n_columns, EDGE_SLOTS))
 
     def cut(columns: slice) -> None:

@@ -13,11 +13,18 @@ import numpy as np
 
 from surefit.core.stored import require, require_array, stored
 from surefit.runtime.kernel import Array, strided
+from surefit.runtime.parts import Absent, Parts
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 from surefit.table.dataset import Dataset, shared
 from surefit.table.features import Features
-from surefit.table.views.bin_edges import EDGE_SLOTS, MOST_BINS, bin_rows, find_edges
+from surefit.table.views.bin_edges import (
+    EDGE_SLOTS,
+    MOST_BINS,
+    bin_rows,
+    find_edges,
+    rows_for_edges,
+)
 from surefit.table.views.sparse_bins import SparseBins, fit_sparse_bins
 from surefit.table.views.target_statistics import LevelTable, level_statistics
 
@@ -82,6 +89,7 @@ class Binned(NamedTuple):
     dense: (dense features, rows + ROW_PADDING).
     sparse: CSC of the bins of the cells that are not zero; None without sparse columns.
     n_bins, is_category: for every feature. The count includes the bin of missing values.
+    parts: if the rows lie in parts, each one's `Binned`. There are then no bins here.
     """
 
     binner: Binner
@@ -89,6 +97,7 @@ class Binned(NamedTuple):
     sparse: Any
     n_bins: Array
     is_category: Array
+    parts: Parts | None = None
 
 
 def _categories_by_size(data: Dataset) -> tuple[list[int], list[int]]:
@@ -102,7 +111,11 @@ def binned_view(data: Dataset, run: Run, max_bins: int = MOST_BINS) -> Binned:
     features, seed = data.features, data.rule.seed
     few, many = _categories_by_size(data)
     values = [level_statistics(data, run, category)[1] for category in many]
-    statistics = np.vstack([np.empty((0, data.n_rows)), *values]).T
+    if features.parts is not None:
+        rows = rows_for_edges(data.n_rows, seed)
+        picks, features = features.parts.picking(rows), features.take(rows).gathered(run)
+        values = [np.hstack(picks.ask(run, _picked_values, each, picks)) for each in values]
+    statistics = np.vstack([np.empty((0, features.n_rows)), *values]).T
     binner = Binner(
         number_edges=find_edges(features.numbers, max_bins, seed, run),
         level_tables=tuple(level_statistics(data, run, category)[0] for category in many),
@@ -113,12 +126,21 @@ def binned_view(data: Dataset, run: Run, max_bins: int = MOST_BINS) -> Binned:
     return rebinned(data, run, binner)
 
 
+def _picked_values(values: Array, rows: Array) -> list[Array]:
+    return [values[:, rows]]
+
+
 def rebinned(data: Dataset, run: Run, binner: Binner) -> Binned:
     """`data` cut at `binner`'s edges, with target statistics of its own."""
     fitted = [level_statistics(data, run, table.category) for table in binner.level_tables]
     binner = replace(binner, level_tables=tuple(table for table, _ in fitted))
-    categories = data.features.schema.categories
-    n_bins = [
+    return binned_by(binner, data.features, run, *(values for _, values in fitted))
+
+
+def binned_by(binner: Binner, features: Features, run: Run, *statistics: Any) -> Binned:
+    """Training rows bring their out-of-fold `statistics`."""
+    categories = features.schema.categories
+    counts = [
         2 + np.isfinite(binner.number_edges).sum(axis=1),
         2 + np.isfinite(binner.statistic_edges).sum(axis=1),
         [1 + len(categories[category].levels) for category in binner.native_categories],
@@ -126,10 +148,10 @@ def rebinned(data: Dataset, run: Run, binner: Binner) -> Binned:
     ]
     is_category = np.zeros(binner.n_features, bool)
     is_category[binner.n_ordered : binner.n_dense] = True
-    return Binned(
-        binner,
-        binner.dense_bins(data.features, run, [values for _, values in fitted]),
-        None if binner.sparse is None else binner.sparse.stored_bins(data.features.sparse).tocsc(),
-        np.concatenate(n_bins).astype(np.int64),
-        is_category,
-    )
+    n_bins = np.concatenate(counts).astype(np.int64)
+    if features.parts is not None:
+        absent: Any = Absent((binner.n_dense, features.n_rows), np.uint8)
+        parts = features.parts.build(binned_by, binner, features, run, *statistics)
+        return Binned(binner, absent, None, n_bins, is_category, parts)
+    sparse = None if binner.sparse is None else binner.sparse.stored_bins(features.sparse).tocsc()
+    return Binned(binner, binner.dense_bins(features, run, statistics), sparse, n_bins, is_category)
