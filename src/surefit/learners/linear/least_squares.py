@@ -15,7 +15,6 @@ from surefit.learners.linear.settings import (
     LassoSettings,
     LeastSquaresSettings,
     RidgeSettings,
-    checked_cv,
 )
 from surefit.learners.linear.solvers.descent import model_by_descent
 from surefit.learners.linear.solvers.exact import (
@@ -97,7 +96,7 @@ def fit_penalised(data: Dataset, settings: RidgeSettings | LassoSettings, run: R
     is_given = isinstance(settings.alpha, int | float | np.number)
     if is_given and settings.alpha == 0:
         return unpenalised_model(problem_of(data, settings, run, is_penalised=False), run)
-    path = penalised_path(data, settings, run, None if is_given else checked_cv(settings))
+    path = penalised_path(data, settings, run, None if is_given else settings.cv)
     problem, (alpha, tried, losses) = path.problem, path.choose(settings.alpha)
     spreads = problem.terms.scale
     penalty = Penalty("alpha", alpha, path.l1_ratio, settings.standardize, spreads, tried, losses)

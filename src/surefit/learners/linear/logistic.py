@@ -9,7 +9,7 @@ from surefit.learners.linear.model import LinearModel, Penalty
 from surefit.learners.linear.paths.iterative import NewtonPath
 from surefit.learners.linear.problem import Problem, problem_of
 from surefit.learners.linear.separation import lone_separators, separation_warning
-from surefit.learners.linear.settings import LogisticSettings, checked_cv
+from surefit.learners.linear.settings import LogisticSettings
 from surefit.learners.linear.solvers.curvature import FullCurvature, sample_size
 from surefit.learners.linear.solvers.exact import aliased_terms, factorise, inverse_root
 from surefit.learners.linear.solvers.newton import Newton
@@ -44,7 +44,7 @@ def fit_logistic(data: Dataset, settings: LogisticSettings, run: Run) -> LinearM
     is_given = isinstance(settings.C, int | float | np.number)
     if is_given and np.inf == settings.C:
         return likeliest_model(problem_of(data, settings, run, is_penalised=False), settings, run)
-    path = logistic_path(data, settings, run, None if is_given else checked_cv(settings))
+    path = logistic_path(data, settings, run, None if is_given else settings.cv)
     best, tried, losses = path.choose(penalties_of(settings))
     described = settings.l1_ratio, settings.standardize, path.problem.terms.scale
     penalty = Penalty("C", 1 / best, *described, None if tried is None else 1 / tried, losses)

@@ -1,13 +1,10 @@
 """The settings of the linear models."""
 
-from collections.abc import Iterable
 from dataclasses import field
-from numbers import Integral
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from surefit.core.errors import InputError
 from surefit.core.settings import Count, NonNegative, Positive, Settings, settings
 
 Ratio = Annotated[float, Meta(ge=0, le=1)]
@@ -78,14 +75,6 @@ class PenaltySettings(LinearSettings):
     """
 
     cv: Any = field(default=5, kw_only=True)
-
-
-def checked_cv(chosen: PenaltySettings) -> Any:
-    cv = chosen.cv
-    is_splits = (isinstance(cv, Iterable) or hasattr(cv, "split")) and not isinstance(cv, str)
-    if not (is_splits or (isinstance(cv, Integral) and int(cv) >= 2)):
-        raise InputError(f"cv={cv!r} is not valid: give 2 or more folds, or a splitter.")
-    return cv
 
 
 @settings

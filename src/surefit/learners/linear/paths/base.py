@@ -7,12 +7,11 @@ loss, or if `is_per_row` the mean loss, where the squared error counts half.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from surefit.core.errors import InputError
+from surefit.core.folds import splits_of
 from surefit.core.splits import Split
 from surefit.learners.linear.problem import Found, Problem
 from surefit.learners.linear.solvers.objective import Objective, null_solution
@@ -25,7 +24,7 @@ class Path(ABC):
     problem: Problem
     l1_ratio: float
     is_per_row: bool
-    # A number of folds, a scikit-learn splitter or its splits; None if there is nothing to choose.
+    # A number of folds, a scikit-learn splitter or its splits; None if there is no choice.
     cv: Any
     run: Run
 
@@ -68,7 +67,7 @@ class Path(ABC):
 
     def choose(self, wanted: Any) -> tuple[float, Array | None, Array | None]:
         """The best of the `candidates`; and if there was a choice, those tried and their losses."""
-        if self.cv is None:
+        if isinstance(wanted, int | float | np.number):
             return float(wanted), None, None
         penalties = self.candidates(wanted)
         losses = self.held_out_losses(penalties)
@@ -83,19 +82,10 @@ class Path(ABC):
 
     def _splits(self) -> list[Split]:
         data = self.problem.data
-        if isinstance(self.cv, Integral):
-            strata = data.target if data.n_classes else np.zeros(data.n_rows, np.int8)
-            return data.rule.require_folds(strata, int(self.cv))
-        pairs = self.cv
-        if hasattr(pairs, "split"):
-            pairs = pairs.split(np.empty((data.n_rows, 0)), data.strata, data.rule.groups)
-        splits = [Split(*map(np.asarray, pair)) for pair in pairs]
-        sides = [rows for split in splits for rows in split]
-        if not sides or not all(
-            len(rows) and np.isin(rows, np.arange(data.n_rows)).all() for rows in sides
-        ):
-            raise InputError("cv must give pairs of positions among the rows of positive weight.")
-        return splits
+        strata = data.target if data.n_classes else np.zeros(data.n_rows, np.int8)
+        if hasattr(self.cv, "split"):
+            strata = data.strata
+        return splits_of(self.cv, data.rule, strata, data.taken)
 
     def _strengths(self, penalties: Array, weight: float) -> Array:
         return penalties if self.is_per_row else penalties / weight

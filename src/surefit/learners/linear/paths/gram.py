@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
+from surefit.core.folds import count_of_folds
 from surefit.learners.linear.paths.base import Path
 from surefit.learners.linear.problem import Found
 from surefit.learners.linear.solvers.coordinate import rough_path, solve_with_l1
@@ -96,9 +96,10 @@ class GramPath(Path):
     def _parts(self) -> tuple[Array, Array] | None:
         """The Gram matrices and weights of parts that are each held out from all the others."""
         data = self.problem.data
-        if not isinstance(self.cv, Integral) or data.rule.times is not None:
+        n_folds = None if self.cv is None else count_of_folds(self.cv)
+        if n_folds is None or data.rule.times is not None:
             return None
-        part = data.rule.parts(np.zeros(data.n_rows, np.int8), int(self.cv))
+        part = data.rule.parts(np.zeros(data.n_rows, np.int8), n_folds)
         return self._by_part(part, part.max() + 1) if part.any() else None
 
     def _folds(self) -> Iterator[tuple[Array, float, Array, float]]:
