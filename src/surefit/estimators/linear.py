@@ -307,7 +307,7 @@ class PolynomialClassifier(Classifier, _PolynomialClassifierSettings):
         check_settings(self._inner)
         expansion = expansion_for(data, self, run, standardize=True)
         inner = self._inner._learn(expand(data, expansion), dict(learned), run)
-        return ExpandedModel(expansion, inner)
+        return ExpandedModel(inner, expansion)
 
     @available_if(lambda self: hasattr(self._inner, "predict_proba"))
     def predict_proba(self, X: Any) -> Array:

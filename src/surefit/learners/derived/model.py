@@ -1,12 +1,15 @@
 """A model that sees other features than the user's."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 
 from surefit.core.stored import stored
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.features import Features
+
+Question = Callable[[Features, Run], Array]
 
 
 @stored
@@ -29,11 +32,14 @@ class DerivedModel(Model):
     def n_training_rows_held(self) -> int:
         return self.inner.n_training_rows_held
 
+    def _ask(self, question: Question, features: Features, run: Run) -> Array:
+        return question(self.inputs(features, run), run)
+
     def scores(self, features: Features, run: Run) -> Array:
-        return self.inner.scores(self.inputs(features, run), run)
+        return self._ask(self.inner.scores, features, run)
 
     def probabilities(self, features: Features, run: Run) -> Array:
-        return self.inner.probabilities(self.inputs(features, run), run)
+        return self._ask(self.inner.probabilities, features, run)
 
     def evidence(self, features: Features, run: Run) -> Array:
-        return self.inner.evidence(self.inputs(features, run), run)
+        return self._ask(self.inner.evidence, features, run)

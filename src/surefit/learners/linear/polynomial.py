@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
 
@@ -12,9 +12,9 @@ import scipy.sparse
 
 from surefit.core.errors import InputError, quoted
 from surefit.core.stored import require, require_array, require_indices, stored
+from surefit.learners.derived.model import DerivedModel, Question
 from surefit.learners.linear.least_squares import fit_least_squares
 from surefit.learners.linear.settings import ExpansionSettings, PolynomialSettings
-from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
@@ -111,33 +111,19 @@ def _overflow(name: str) -> InputError:
 
 
 @stored
-class ExpandedModel(Model):
+class ExpandedModel(DerivedModel):
     expansion: Expansion
-    inner: Model
 
-    def _in_blocks(self, predict: Callable[..., Array], features: Features, run: Run) -> Array:
-        length = max(256, _CELLS_PER_BLOCK // max(1, len(self.expansion.names)))
+    def inputs(self, features: Features, run: Run) -> Features:
+        return self.expansion.apply(features)
+
+    def _ask(self, question: Question, features: Features, run: Run) -> Array:
+        """In blocks, because the products of all rows at once may not fit in memory."""
+        ask, length = super()._ask, max(256, _CELLS_PER_BLOCK // max(1, len(self.expansion.names)))
         if features.n_rows <= length:
-            return predict(self.expansion.apply(features), run)
+            return ask(question, features, run)
         blocks = [slice(start, start + length) for start in range(0, features.n_rows, length)]
-        parts = run.map(
-            lambda rows: predict(self.expansion.apply(features.take(rows)), run), blocks
-        )
-        return np.concatenate(parts)
-
-    def scores(self, features: Features, run: Run) -> Array:
-        return self._in_blocks(self.inner.scores, features, run)
-
-    def probabilities(self, features: Features, run: Run) -> Array:
-        return self._in_blocks(self.inner.probabilities, features, run)
-
-    @property
-    def caveat(self) -> str:
-        return self.inner.caveat
-
-    @property
-    def n_training_rows_held(self) -> int:
-        return self.inner.n_training_rows_held
+        return np.concatenate(run.map(lambda rows: ask(question, features.take(rows), run), blocks))
 
 
 def _factor_columns(schema: Schema) -> list[int]:
@@ -171,8 +157,7 @@ def _refuse_if_too_large(data: Dataset, settings: ExpansionSettings) -> None:
 
 
 def expand(data: Dataset, expansion: Expansion) -> Dataset:
-    features = expansion.apply(data.features)
-    return Dataset(features, data.target, data.weights, data.n_classes, data.rule)
+    return replace(data, features=expansion.apply(data.features))
 
 
 def expansion_for(
@@ -193,4 +178,4 @@ def expansion_for(
 
 def fit_polynomial(data: Dataset, settings: PolynomialSettings, run: Run) -> ExpandedModel:
     expansion = expansion_for(data, settings, run, standardize=False)
-    return ExpandedModel(expansion, fit_least_squares(expand(data, expansion), settings, run))
+    return ExpandedModel(fit_least_squares(expand(data, expansion), settings, run), expansion)
