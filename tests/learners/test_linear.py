@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import PolynomialFeatures
 
 from surefit import (
+    CalibratedClassifier,
     ElasticNet,
     InputError,
     Lasso,
@@ -22,6 +24,7 @@ from surefit import (
     LinearRegression,
     LogisticRegression,
     NaiveBayes,
+    Perceptron,
     PolynomialClassifier,
     PolynomialRegression,
     Ridge,
@@ -30,7 +33,7 @@ from surefit.core.splits import SplitRule
 from surefit.learners.linear.terms import Terms
 from surefit.runtime.run import Run
 from surefit.table.views.design import Design
-from tests.support import wavy
+from tests.support import features_of, wavy
 
 TEMPERATURES, DEMANDS = [[15], [20], [25], [30], [35]], [1200, 1300, 1450, 1600, 1750]
 NIST_DEGREES = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Longley": 1, "Filip": 10}
@@ -327,3 +330,41 @@ def test_products_let_a_linear_classifier_learn_exclusive_or(inner):
     model = PolynomialClassifier(inner).fit(X + 1000, y)
     assert model.score(X + 1000, y) > 0.9
     assert model.products_ == ["column_1^2", "column_1 * column_2", "column_2^2"]
+
+
+@pytest.mark.filterwarnings("ignore:The perceptron did not converge")
+def test_an_expanded_perceptron_is_calibrated_from_its_evidence():
+    X = wavy(900)[0][:, :2]
+    y = X[:, 0] * X[:, 1] + np.random.default_rng(1).normal(0, 0.2, len(X)) > 0
+    expanded = PolynomialClassifier(Perceptron(eta0=1000.0))
+    model = CalibratedClassifier(expanded).fit(X, y)
+    assert log_loss(y, model.predict_proba(X)) < 0.75 * np.log(2)
+    # A perceptron's evidence is the distance from its hyperplane, and not its score.
+    outer, products = expanded.fit(X, y).model_, PolynomialFeatures(include_bias=False)
+    terms = np.hstack([X, products.fit_transform((X - X.mean(axis=0)) / X.std(axis=0))[:, 2:]])
+    plain = Perceptron(eta0=1000.0).fit(terms, y)
+    many = np.tile(np.arange(len(X)), 300)
+    distances = plain.decision_function(terms) / np.linalg.norm(
+        [*plain.coef_[0], *plain.intercept_]
+    )
+    evidence = outer.evidence(features_of(X[many]), Run())[:, 0]
+    np.testing.assert_allclose(evidence, distances[many], atol=1e-9)
+    assert not outer.has_probabilities
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_single_precision_rows_are_scored_in_double(order):
+    X, y, _ = problem(50_001, 30)
+    X = np.array(X, np.float32, order=order)
+    model = LinearRegression().fit(X, y)
+    expected = X.astype(np.float64) @ model.coef_ + model.intercept_
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-12)
+
+
+def test_given_pairs_count_the_rows_without_weight():
+    X, y, weights = problem(60, 4)
+    weights[:10] = 0
+    train, test = np.arange(40), np.arange(40, 60)
+    loss = Ridge([3.0], cv=[(train, test)]).fit(X, y, weights).cv_results_["loss"]
+    errors = Ridge(3.0).fit(X[train], y[train], weights[train]).predict(X[test]) - y[test]
+    assert loss == pytest.approx([np.average(errors**2, weights=weights[test])])

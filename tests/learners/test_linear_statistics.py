@@ -231,3 +231,40 @@ def test_the_reference_model_is_penalised_if_the_table_is_wide_or_separable(shap
         fit_reference_linear(data, Run()), data.features.schema, "ab"[:n_classes]
     )
     assert "L2 penalty" in lines[0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("errors", ["classical", "HC3"])
+@pytest.mark.parametrize(
+    ("of_columns", "of_target"), [(1e200, 1), (1, 1e200), (1e200, 1e200), (1e-200, 1e-200)]
+)
+def test_extreme_units_change_no_statistic(of_columns, of_target, errors):
+    X, y = wavy(200, 3)
+    X += 2
+    expected = sm.OLS(y, sm.add_constant(X)).fit(cov_type=errors.replace("classical", "nonrobust"))
+    rows = X * of_columns, y * of_target
+    model = LinearRegression().fit(*rows)
+    summary, units = (
+        model.summary(*rows, errors=errors),
+        of_target / np.array([1, *[of_columns] * 3]),
+    )
+    np.testing.assert_allclose(summary.table["std_error"].to_numpy() / units, expected.bse)
+    found = [summary.statistics[name] for name in ("r_squared", "f", "log_likelihood")]
+    shift = len(y) * np.log(of_target)
+    np.testing.assert_allclose(found, [expected.rsquared, expected.fvalue, expected.llf - shift])
+    found, plain = model.diagnostics(*rows), LinearRegression().fit(X, y).diagnostics(X, y)
+    for name in plain.statistics.keys() - {"condition_number"}:
+        assert found.statistics[name] == pytest.approx(plain.statistics[name])
+    assert found.vif == pytest.approx(plain.vif)
+    np.testing.assert_allclose(found.rows["residual"].to_numpy() / of_target, expected.resid)
+
+
+@pytest.mark.parametrize("errors", ["classical", "robust"])
+def test_extreme_units_change_no_logistic_test(errors):
+    X, y = wavy(200, 3)
+    y = y > np.median(y)
+    found, plain = (
+        LogisticRegression(np.inf).fit(rows, y).summary(rows, y, errors=errors).table["z"]
+        for rows in (X * [1e200, 1e-200, 1], X)
+    )
+    np.testing.assert_allclose(found, plain)

@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from surefit.core.stored import require, require_array, require_indices, stored
+from surefit.learners.linear.products import add_dense_product
 from surefit.learners.model import Model
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, strided
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
@@ -33,18 +34,22 @@ class Penalty:
 
 @stored
 class Inference:
-    """What classical standard errors and tests need.
+    """What classical standard errors and tests need, in standard units: squares of the user's
+    may overflow.
 
     estimated: the positions, among the intercept and then the terms, that have an estimate.
     root: root @ root.T is the inverse curvature of the loss in those coefficients, with the dense
-        terms less `centre`. With several classes it runs through each class but the first.
-    loss, null_loss: for each target the sum of squared errors, or for all classes the sum of log
-        losses; and the same with no term but the intercept.
+        terms less `centre` and over `scale`. With several classes it runs through each class but
+        the first.
+    loss, null_loss: for each target the sum of squared errors in its `unit`, or for all classes the
+        sum of log losses; and the same with no term but the intercept.
     unbounded: the positions whose best coefficient is infinite, because they separate classes.
     """
 
     estimated: Array
     centre: Array
+    scale: Array
+    unit: Array
     root: Array
     n_rows: int
     sum_of_log_weights: float
@@ -55,7 +60,14 @@ class Inference:
     def __post_init__(self) -> None:
         require_array(self.estimated, np.int64, None)
         require_array(self.centre, np.float64, None)
+        require_array(self.scale, np.float64, len(self.centre))
+        require_array(self.unit, np.float64, len(self.loss))
         require_array(self.root, np.float64, len(self.root), len(self.root))
+
+    def of_estimated(self, dense: Array, otherwise: float) -> Array:
+        """A value for each estimated position, from those of the dense terms."""
+        padded = np.concatenate([[otherwise], dense, [otherwise]])
+        return padded[np.minimum(self.estimated, len(dense) + 1)]
 
 
 @stored
@@ -98,10 +110,19 @@ class LinearModel(Model):
     def scores(self, features: Features, run: Run) -> Array:
         dense, sparse = self.encoder.encode(features)
         n_rows, n_dense = dense.shape
+        require(n_dense <= len(self._by_term), "its terms do not match")
         scores, slopes = np.empty((n_rows, len(self.intercepts))), self._by_term[:n_dense]
-        # In blocks, so that single precision is widened in the cache.
-        blocks = blocks_for_threads(n_rows, _NANOSECONDS_PER_CELL * slopes.size, run.threads)
-        run.map(lambda rows: np.matmul(dense[rows], slopes, out=scores[rows]), blocks)
+
+        def score(rows: slice) -> None:
+            if dense.dtype == np.float32 and len(self.intercepts) == 1:
+                # NumPy would first copy the rows to widen them.
+                scores[rows] = 0
+                known = strided(dense), rows.start, np.zeros(n_dense), slopes[:, 0].copy()
+                add_dense_product(*known, scores.reshape(-1)[rows])
+            else:
+                np.matmul(dense[rows], slopes, out=scores[rows])
+
+        run.map(score, blocks_for_threads(n_rows, _NANOSECONDS_PER_CELL * slopes.size, run.threads))
         if sparse is not None:
             scores += sparse @ self._by_term[n_dense:]
         scores += self.intercepts

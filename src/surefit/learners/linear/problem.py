@@ -96,13 +96,10 @@ class Problem:
         return self.model(self.in_user_units(found.solution), n_steps=found.n_steps, **details)
 
     def inference(self, estimated: Array, root: Array, loss: Array, null_loss: Array) -> Inference:
-        """From a `root` in standard units."""
-        scale = np.resize(self.terms.widen(self.terms.scale, 1, 1)[estimated], len(root))
-        weights = self.data.weights
+        terms, weights = self.terms, self.data.weights
         log_weights = 0.0 if (weights == 1).all() else float(np.log(weights).sum())
-        root = np.ascontiguousarray(root / scale[:, None])
-        centre, n_rows = self.terms.centre, self.data.n_rows
-        return Inference(estimated, centre, root, n_rows, log_weights, loss, null_loss)
+        units, root = (terms.centre, terms.scale, self.unit[: len(loss)]), np.array(root, order="C")
+        return Inference(estimated, *units, root, self.data.n_rows, log_weights, loss, null_loss)
 
 
 def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalised: bool) -> Problem:

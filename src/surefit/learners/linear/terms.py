@@ -282,7 +282,7 @@ def numbers_of(rows: slice) -> Array:
 
 def tiles_of(n_rows: int, width: int, run: Run) -> Iterator[slice]:
     """Stretches that fit the cache, unless the square that they add to would then cost more."""
-    length = max(_CELLS_PER_TILE // width, min(4 * width, _MOST_CELLS_PER_TILE // width), 1)
+    length = max(_CELLS_PER_TILE // width, min(10 * width, _MOST_CELLS_PER_TILE // width), 1)
     for start in range(0, n_rows, length):
         run.check()
         yield slice(start, min(start + length, n_rows))

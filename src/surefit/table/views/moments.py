@@ -1,13 +1,14 @@
 """Weighted means and spreads of columns, from one pass over each shard."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, strided, unsigned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
+from surefit.runtime.simd import convert, load, store
 from surefit.table.dataset import Dataset, shared
 
 # Plain sums of squares are trusted within these bounds, and while they lose under four digits.
@@ -28,6 +29,21 @@ class Moments(NamedTuple):
         return np.where(self.spread > 0, self.spread, 1.0)
 
 
+@kernel(inline=True)
+def _add_four_rows(
+    cells: Array, starts: Any, weights: Any, column: int, origin: Any, sums: Array, squares: Array
+) -> None:
+    """For as many columns as the vector `origin` has lanes."""
+    total, square = load(sums, column, origin), load(squares, column, origin)
+    for row in range(4):
+        offset = convert(load(cells, starts[row] + column, origin), np.float64) - origin
+        weighted = offset * weights[row]
+        total += weighted
+        square += weighted * offset
+    store(sums, column, total)
+    store(squares, column, square)
+
+
 @kernel(reorder=True)
 def _add_powers(
     matrix: Strided, start: int, weights: Array, origin: Array, sums: Array, squares: Array
@@ -43,12 +59,20 @@ def _add_powers(
                 square += weights[row] * offset * offset
             sums[column], squares[column] = total, square
         return
-    for row in range(n_rows):
-        first, weight = (unsigned(start) + row) * n_columns, weights[row]
-        for column in range(n_columns):
-            offset = matrix.cells[first + column] - origin[column]
-            sums[column] += weight * offset
-            squares[column] += weight * offset * offset
+    # Memory serves four distant rows at once faster than one after another. Past the end the last
+    # row repeats, without weight.
+    last, width, cells = len(weights) - 1, len(origin), matrix.cells
+    quarter = last // 4 + 1
+    for a in range(quarter):
+        b, c, d = a + quarter, a + 2 * quarter, a + 3 * quarter
+        of_b, of_c = weights[min(b, last)] * (b <= last), weights[min(c, last)] * (c <= last)
+        shares = weights[a], of_b, of_c, weights[min(d, last)] * (d <= last)
+        b, c, d = start + min(b, last), start + min(c, last), start + min(d, last)
+        starts = (start + a) * width, b * width, c * width, d * width
+        for at in range(0, width - 3, 4):
+            _add_four_rows(cells, starts, shares, at, load(origin, at, 4), sums, squares)
+        for at in range(width - width % 4, width):
+            _add_four_rows(cells, starts, shares, at, load(origin, at, 1), sums, squares)
 
 
 def _of_shard(matrix: Array, cells: Strided, weights: Array, rows: slice) -> Moments:

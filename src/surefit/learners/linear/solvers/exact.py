@@ -33,7 +33,7 @@ class Factor(NamedTuple):
 
 
 class Exact(NamedTuple):
-    """Coefficients and sums of squares in the user's units, with the factor behind them."""
+    """Coefficients in the user's units, the factor behind them, and standardised squares."""
 
     coefficients: Array
     factor: Factor
@@ -65,8 +65,7 @@ def solve_exactly(problem: Problem, alpha: float, run: Run, gram: Array | None =
             return (terms.times(rows, solution) - targets[rows].T) ** 2 @ weights[rows]
 
         errors = merge_shards(run, terms.shards(len(solution)), squared_errors)
-    with np.errstate(over="ignore"):
-        return Exact(coefficients, factor, errors * problem.unit**2, totals * problem.unit**2)
+    return Exact(coefficients, factor, errors, totals.copy())
 
 
 def factorise(

@@ -106,7 +106,8 @@ def check_assumptions(
         raise InputError("The model fits every row exactly, so there are no residuals to examine.")
     unit = np.sqrt(inference.loss[target] / (n_rows - n_estimates))
     residuals = rows.residuals[:, target] * np.sqrt(data.weights) / unit
-    gram, squares, leverage = _auxiliary_sums(rows, rows.fitted[:, target], residuals, run)
+    fitted = rows.fitted[:, target]
+    gram, squares, leverage = _auxiliary_sums(rows, fitted / inference.unit[target], residuals, run)
     in_order = residuals
     if data.rule.times is not None:
         in_order = residuals[np.argsort(data.rule.times, kind="stable")]
@@ -116,8 +117,9 @@ def check_assumptions(
         studentised = np.where(leverage < 1 - 1e-10, residuals / np.sqrt(1 - leverage), np.nan)
         distances = studentised**2 * leverage / (1 - leverage) / n_estimates
     statistics = {name: float(value) for name, value in (found | conditions).items()}
-    by_row = {"row": positions, "fitted": rows.fitted[:, target]}
-    by_row |= {"residual": rows.residuals[:, target], "studentised_residual": studentised}
+    by_row = {"row": positions, "fitted": fitted}
+    by_row["residual"] = rows.residuals[:, target] * inference.unit[target]
+    by_row["studentised_residual"] = studentised
     table = pl.DataFrame(by_row | {"leverage": leverage, "cooks_distance": distances})
     return Assumptions(_verdicts(statistics, vif, table, alpha), statistics, vif, table)
 
@@ -214,6 +216,7 @@ def _collinearity(
     factors = np.full(len(names), np.inf)
     factors[inference.estimated[first:] - 1] = np.sum(root**2, axis=1)
     raw = uncentred_root(inference, terms.has_intercept)
+    raw = raw / inference.of_estimated(inference.scale, 1)[:, None]
     conditions = {
         "condition_number": np.linalg.cond(raw) if raw.size else 1.0,
         "standardised_condition_number": np.linalg.cond(root) if root.size else 1.0,

@@ -17,7 +17,7 @@ _SLACK, _ROUNDING = 1e-4, 1e-9
 
 
 class TrainingRows(NamedTuple):
-    """`residuals` are (rows, targets), or (rows, classes after the first)."""
+    """`residuals` are (rows, targets) in standard units, or (rows, classes after the first)."""
 
     data: Dataset
     terms: Terms
@@ -30,7 +30,7 @@ class TrainingRows(NamedTuple):
         return [rows[part] for part in tiles_of(len(rows), len(self.inference.root) + 1, run)]
 
     def estimated(self, rows: Array) -> Array:
-        """These rows' centred terms that have an estimate, times the roots of their weights."""
+        """These rows' standard terms that have an estimate, times their weights' roots."""
         return self.terms.block(rows, np.sqrt(self.data.weights[rows]))[:, self.inference.estimated]
 
     def shards(self) -> list[slice]:
@@ -44,17 +44,19 @@ def training_rows(model: LinearModel, data: Dataset, run: Run) -> TrainingRows:
     fitted = model.scores(data.features, run)
     if data.n_classes:
         chances, truth = probabilities(fitted), np.equal.outer(data.target, range(data.n_classes))
-        is_alike, slack = truth.shape == chances.shape, 0.0
+        is_alike, slack = truth.shape == chances.shape, np.zeros(1)
         residuals = (truth - chances)[:, 1:] if is_alike else fitted
         loss = -np.log(chances[truth]) @ data.weights if is_alike else np.nan
     else:
         targets = data.target.reshape(data.n_rows, -1)
         residuals = targets - fitted if targets.shape == fitted.shape else fitted * np.nan
-        loss, slack = data.weights @ residuals**2, _ROUNDING**2 * data.weights @ fitted**2
+        residuals /= inference.unit
+        loss = data.weights @ residuals**2
+        slack = data.weights @ (_ROUNDING * fitted / inference.unit) ** 2
     if data.n_rows != inference.n_rows or not np.allclose(loss, inference.loss, _SLACK, slack):
         raise InputError(
             "These are not the rows that the model was fitted on. Pass the same X, y and "
             "sample_weight as to fit."
         )
-    terms = Terms(design, inference.centre, np.ones(len(inference.centre)), model.has_intercept)
+    terms = Terms(design, inference.centre, inference.scale, model.has_intercept)
     return TrainingRows(data, terms, inference, fitted, residuals)

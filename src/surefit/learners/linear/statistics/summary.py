@@ -180,7 +180,7 @@ def _inferred(
         dispersion = np.ones(1) if has_classes else inference.loss / (freedom or np.nan)
         variances = np.outer(dispersion, np.sum(root**2, axis=1))
     errors = np.full(values.shape, np.nan)
-    errors[:, estimated] = np.sqrt(variances).reshape(len(values), -1)
+    errors[:, estimated] = np.sqrt(variances).reshape(len(values), -1) * _units(inference)
     errors[:, list(inference.unbounded)] = np.nan
     scores = values / errors
     if has_classes:
@@ -197,15 +197,17 @@ def _inferred(
     return tests | {"low": values - width, "high": values + width}, statistics
 
 
+def _units(inference: Inference) -> Array:
+    """(targets, estimated): what a standard coefficient of 1 is in the user's units."""
+    return np.asarray(inference.unit[:, None] / inference.of_estimated(inference.scale, 1))
+
+
 def uncentred_root(inference: Inference, has_intercept: bool) -> Array:
     """The root for the intercept as the user sees it, where all terms are zero."""
-    estimated = inference.estimated
     if not has_intercept:
         return inference.root
-    centre = np.zeros(estimated.max() + 1 + len(inference.centre))
-    centre[1 : 1 + len(inference.centre)] = inference.centre
-    by_class = inference.root.reshape(-1, len(estimated), len(inference.root)).copy()
-    by_class[:, 0] -= centre[estimated] @ by_class
+    by_class = inference.root.reshape(-1, len(inference.estimated), len(inference.root)).copy()
+    by_class[:, 0] -= inference.of_estimated(inference.centre / inference.scale, 0) @ by_class
     return by_class.reshape(inference.root.shape)
 
 
@@ -238,16 +240,16 @@ def _least_squares_measures(
     f = (inference.null_loss - inference.loss) / (n_slopes or np.nan) / variance
     if robust is not None and n_slopes:
         # The root is triangular, so its last block belongs to the slopes alone.
-        slopes = values[:, inference.estimated[first:]]
+        slopes = (values[:, inference.estimated] / _units(inference))[:, first:]
         whitened = np.linalg.solve(inference.root[first:, first:], slopes.T).T
         for target, (own, filling) in enumerate(zip(whitened, robust.fillings, strict=True)):
             solved, _, rank, _ = np.linalg.lstsq(filling[first:, first:], own)
             f[target] = own @ solved / n_slopes if rank == n_slopes else np.nan
-    spread = n_rows * (np.log(2 * np.pi * inference.loss / n_rows) + 1)
+    spread = n_rows * (np.log(2 * np.pi * inference.loss / n_rows) + 2 * np.log(inference.unit) + 1)
     return {
         "r_squared": 1 - unexplained,
         "adjusted_r_squared": 1 - unexplained * (n_rows - first) / residual_freedom,
-        "residual_std": np.sqrt(variance),
+        "residual_std": np.sqrt(variance) * inference.unit,
         "f": f,
         "f_p_value": special.fdtrc(n_slopes, freedom, f),
         **_criteria((inference.sum_of_log_weights - spread) / 2, inference),
