@@ -69,9 +69,9 @@ def raw(name: str, seed: int = 0) -> Problem:
     return Problem(X[train], y[train], X[test], y[test], entry["n_classes"] or 0)
 
 
-def for_trees(name: str) -> Problem:
+def for_trees(name: str, seed: int = 0, *, whole_dates: bool = False) -> Problem:
     """A real table as tree libraries take it fastest: an array, or pandas categoricals."""
-    problem = raw(name)
+    problem = raw(name, seed)
     frame = pl.concat([problem.X, problem.X_test])
     for column in frame.select(pl.col(pl.Datetime)):
         parts = {
@@ -79,6 +79,8 @@ def for_trees(name: str) -> Problem:
             "weekday": column.dt.weekday(),
             "hour": column.dt.hour(),
         }
+        if whole_dates:
+            parts |= {"moment": column.dt.epoch("s"), "minute": column.dt.minute()}
         frame = frame.drop(column.name).with_columns(**parts)
     frame.columns = [f"x{position}" for position in range(frame.width)]
     if pl.String in frame.dtypes:

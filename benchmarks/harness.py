@@ -29,6 +29,8 @@ class Options(NamedTuple):
     quick: bool
     only: str
     repeats: int
+    seed: int | None = None
+    resume: Path | None = None
 
 
 class Case(NamedTuple):

@@ -1,66 +1,81 @@
-"""The whole job on the real tables, against recorded losses of other systems on the same split."""
+"""The whole job on the real tables, against other systems on the same split.
+
+Without `--seed`, the split is number 0 and the peers' losses are the recorded ones.
+"""
 
 import json
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+import statistics
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 import surefit
-from benchmarks import data
+from benchmarks import data, rivals
 from benchmarks.harness import Options, held_out_loss, timed
 from surefit.api.warmup import warm_up
 from surefit.decisions.conformal import REPORTED_COVERAGES
 
-_PEERS = ("autogluon", "catboost", "chimeraboost", "flaml", "lightgbm")
+_BOOSTER = "booster alone"
+_OURS = (_BOOSTER, "fast", "default", "best")
+_RECORDED_PEERS = ("autogluon", "catboost", "chimeraboost", "flaml", "lightgbm")
 _LARGE = ("nyc_flights", "mnist_5k", "letter")
 # Log losses below this on both sides are a tie.
 _NEGLIGIBLE = 0.02
+# A longer fit is timed once.
+_SHORT_SECONDS = 1.0
+_WARM_UP_ROWS = 500
 
 
-def _auto(effort: str) -> Callable[[str], Any]:
-    return lambda task: getattr(surefit, f"Auto{task}")(effort=effort)
+class _Fit(NamedTuple):
+    loss: float
+    seconds: float
+    promise: str = ""
 
 
-_CONTENDERS = {
-    "booster alone": lambda task: getattr(surefit, f"GradientBoosting{task}")(),
-    "fast": _auto("fast"),
-    "default": _auto("default"),
-    "best": _auto("best"),
-}
+class _Results:
+    """Fits each contender once on each table. With `--resume`, that holds across runs too."""
+
+    def __init__(self, options: Options) -> None:
+        self._options, path = options, options.resume
+        self._known = json.loads(path.read_text()) if path and path.exists() else {}
+
+    def of(self, contender: str, table: str) -> _Fit:
+        seed, repeats, path = self._options.seed, self._options.repeats, self._options.resume
+        if seed is None and contender in _RECORDED_PEERS:
+            recorded = json.loads((data.DATA / "tables" / "peers.json").read_text())
+            return _Fit(**recorded[table][contender])
+        key = f"{contender}, {table}, seed {seed or 0}"
+        if key not in self._known:
+            prepare = _prepare if contender in _OURS else rivals.prepare
+            self._known[key] = _measure(*prepare(contender, table, seed or 0), repeats)
+            if path:
+                path.write_text(json.dumps(self._known, indent=1))
+        return _Fit(*self._known[key])
 
 
-def _race(title: str, names: list[str]) -> None:
-    recorded = json.loads((data.DATA / "tables" / "peers.json").read_text())
-    print(f"\nAccuracy, {title}: our held-out loss over each peer's\n")
-    print(f"| table | loss | fit s | {' | '.join(_PEERS)} | best peer |")
-    print("|---|" + "--:|" * (3 + len(_PEERS)))
-    ratios, times, promises = [], [], []
-    for name in names:
-        problem = data.raw(name)
-        model = _CONTENDERS[title]("Classifier" if problem.n_classes else "Regressor")
-        seconds, _ = timed(partial(model.fit, problem.X, problem.y))
-        loss = held_out_loss(
-            problem, getattr(model, "predict_proba", model.predict)(problem.X_test)
-        )
-        theirs = np.array([recorded[name][peer]["loss"] for peer in _PEERS])
-        theirs = np.append(theirs, theirs.min())
-        ratios.append(np.where(np.maximum(loss, theirs) < _NEGLIGIBLE, 1, loss / theirs))
-        times.append(seconds)
-        if hasattr(model, "leaderboard_") and problem.n_classes <= 2:
-            promises.append(f"| {name} | {_promise(model, problem)} |")
-        shown = " | ".join(f"{ratio:.3f}" for ratio in ratios[-1])
-        print(f"| {name} | {loss:.5g} | {seconds:.1f} | {shown} |", flush=True)
-    medians = " | ".join(f"{ratio:.3f}" for ratio in np.median(ratios, axis=0))
-    wins = " | ".join(map(str, (np.array(ratios) < 1).sum(axis=0)))
-    print(
-        f"| median; seconds by geometric mean | | {np.exp(np.log(times).mean()):.1f} | {medians} |"
-    )
-    print(f"| tables won, of {len(names)} | | | {wins} |")
-    if promises:
-        print("\n| table | promised | held out | standard error | width over a constant one |")
-        print("|---|--:|--:|--:|--:|", *promises, sep="\n")
+_warm_up_once = cache(warm_up)
+
+
+def _prepare(contender: str, table: str, seed: int) -> tuple[Any, data.Problem]:
+    problem = data.raw(table, seed)
+    task = "Classifier" if problem.n_classes else "Regressor"
+    if contender != _BOOSTER:
+        _warm_up_once()
+        return getattr(surefit, f"Auto{task}")(effort=contender), problem
+    model = getattr(surefit, f"GradientBoosting{task}")()
+    clone(model).fit(problem.X[:_WARM_UP_ROWS], problem.y[:_WARM_UP_ROWS])
+    return model, problem
+
+
+def _measure(model: Any, problem: data.Problem, repeats: int) -> _Fit:
+    fit = partial(model.fit, problem.X, problem.y)
+    seconds = [timed(fit)[0]]
+    seconds += [timed(fit)[0] for _ in range(repeats - 1) if seconds[0] < _SHORT_SECONDS]
+    loss = held_out_loss(problem, getattr(model, "predict_proba", model.predict)(problem.X_test))
+    makes_promises = hasattr(model, "leaderboard_") and problem.n_classes <= 2
+    return _Fit(loss, statistics.median(seconds), _promise(model, problem) if makes_promises else "")
 
 
 def _promise(model: Any, problem: data.Problem) -> str:
@@ -77,13 +92,63 @@ def _promise(model: Any, problem: data.Problem) -> str:
     return f"{promised:.1%} | {found:.1%} | {error:.1%} | {width}"
 
 
+def _print_row(*cells: Any) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def _print_header(*titles: str) -> None:
+    _print_row("table", *titles)
+    print("|---|" + "--:|" * len(titles))
+
+
+def _print_losses(results: _Results, title: str, peers: list[str], tables: list[str]) -> None:
+    print(f"\nAccuracy, {title}: our held-out loss over each peer's\n")
+    _print_header("loss", "fit s", *peers, "best peer")
+    ratios = []
+    for table in tables:
+        loss, seconds, _ = results.of(title, table)
+        theirs = np.array([results.of(peer, table).loss for peer in peers])
+        theirs = np.append(theirs, theirs.min())
+        ratios.append(np.where(np.maximum(loss, theirs) < _NEGLIGIBLE, 1, loss / theirs))
+        _print_row(table, f"{loss:.5g}", f"{seconds:.1f}", *map("{:.3f}".format, ratios[-1]))
+    seconds = statistics.geometric_mean(results.of(title, table).seconds for table in tables)
+    medians = map("{:.3f}".format, np.median(ratios, axis=0))
+    _print_row("median; seconds by geometric mean", "", f"{seconds:.1f}", *medians)
+    _print_row(f"tables won, of {len(tables)}", "", "", *(np.array(ratios) < 1).sum(axis=0))
+
+
+def _print_times(results: _Results, title: str, peers: list[str], tables: list[str]) -> None:
+    print(f"\nFit time, {title}: each peer's over ours\n")
+    _print_header("fit s", *peers)
+    rows = []
+    for table in tables:
+        seconds = results.of(title, table).seconds
+        rows.append([seconds, *(results.of(peer, table).seconds / seconds for peer in peers)])
+    means = np.exp(np.log(rows).mean(axis=0))
+    for name, (seconds, *ratios) in zip([*tables, "geometric mean"], [*rows, means], strict=True):
+        _print_row(name, f"{seconds:.2g}", *map("{:.1f}×".format, ratios))
+
+
+def _print_promises(results: _Results, title: str, tables: list[str]) -> None:
+    if promising := [table for table in tables if results.of(title, table).promise]:
+        print()
+        _print_header("promised", "held out", "standard error", "width over a constant one")
+        for table in promising:
+            _print_row(table, results.of(title, table).promise)
+
+
 def main(options: Options) -> None:
-    """`--only` picks an effort, or a table."""
-    names = [name for name in data.real_tables() if not (options.quick and name in _LARGE)]
-    titles = [title for title in _CONTENDERS if options.only in title]
-    if not titles:
-        titles, names = ["default"], [name for name in names if name in options.only]
-    if names:
-        warm_up()
-        for title in titles:
-            _race(title, names)
+    """`--only` names any efforts, "booster alone", peers and tables, as in "fast,lightgbm,ames"."""
+
+    def named(names: Any) -> list[str]:
+        return [name for name in names if name in options.only] or list(names)
+
+    tables = [name for name in named(data.real_tables()) if not (options.quick and name in _LARGE)]
+    peers = named(_RECORDED_PEERS if options.seed is None else rivals.RIVALS)
+    results = _Results(options)
+    for title in named(_OURS) if tables else ():
+        _print_losses(results, title, peers, tables)
+        # Recorded times are from another machine.
+        if options.seed is not None:
+            _print_times(results, title, peers, tables)
+        _print_promises(results, title, tables)
