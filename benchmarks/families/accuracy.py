@@ -75,7 +75,9 @@ def _measure(model: Any, problem: data.Problem, repeats: int) -> _Fit:
     seconds += [timed(fit)[0] for _ in range(repeats - 1) if seconds[0] < _SHORT_SECONDS]
     loss = held_out_loss(problem, getattr(model, "predict_proba", model.predict)(problem.X_test))
     makes_promises = hasattr(model, "leaderboard_") and problem.n_classes <= 2
-    return _Fit(loss, statistics.median(seconds), _promise(model, problem) if makes_promises else "")
+    return _Fit(
+        loss, statistics.median(seconds), _promise(model, problem) if makes_promises else ""
+    )
 
 
 def _promise(model: Any, problem: data.Problem) -> str:

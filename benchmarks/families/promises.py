@@ -1,8 +1,10 @@
 """What `train` promises besides accuracy: honest intervals, a time limit, and a quick model."""
 
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,16 @@ import surefit
 from benchmarks import data
 from benchmarks.harness import Options, held_out_loss, timed
 from surefit.api.warmup import warm_up
+
+_SHIPPED_TABLES = (
+    "adult",
+    "spambase",
+    "satellite",
+    "ames",
+    "wine_quality",
+    "seoul_bike",
+    "sms_spam",
+)
 
 
 def _weak_signal(n_rows: int, n_classes: int, strength: float, seed: int) -> data.Problem:
@@ -48,17 +60,22 @@ def _time_limits() -> None:
         )
 
 
+def _one_row(predict: Callable[[Any], Any], row: Any) -> str:
+    """Each call follows a pause, as a server's would, so the processor's caches have cooled."""
+    return f"{np.median([timed(partial(predict, row))[0] for _ in range(9)]) * 1e3:.1f}"
+
+
 def _shipping(name: str) -> str:
     problem = data.raw(name)
     model = (surefit.AutoClassifier if problem.n_classes else surefit.AutoRegressor)()
     predict = getattr(model.fit(problem.X, problem.y), "predict_proba", model.predict)
     many = problem.X_test.sample(100_000, with_replacement=True, seed=0)
-    one_row = np.median([timed(lambda: predict(many[:1]))[0] for _ in range(9)])
+    one_row = " | ".join(_one_row(predict, row) for row in (many[:1], many[:1].to_pandas()))
     with tempfile.TemporaryDirectory() as folder:
         surefit.save(model, Path(folder, "model"))
         megabytes = Path(folder, "model").stat().st_size / 1e6
     batch, page = timed(lambda: predict(many))[0], timed(lambda: surefit.make_report(model).html)[0]
-    return f"| {name} | {one_row * 1e3:.1f} | {batch:.1f} | {megabytes:.0f} | {page:.1f} |"
+    return f"| {name} | {one_row} | {batch:.1f} | {megabytes:.0f} | {page:.1f} |"
 
 
 def main(options: Options) -> None:
@@ -69,7 +86,8 @@ def main(options: Options) -> None:
     if options.only in "limit" and data.real_tables():
         _time_limits()
     if options.only in "blend" and data.real_tables():
-        print("\nA default blend\n\n| table | one row, ms | 100,000 rows, s | file, MB | page, s |")
-        print("|---|--:|--:|--:|--:|")
-        for name in ("adult", "spambase", "satellite", "ames", "wine_quality"):
+        print("\nA default blend\n")
+        print("| table | one row, ms | in pandas | 100,000 rows, s | file, MB | page, s |")
+        print("|---|--:|--:|--:|--:|--:|")
+        for name in _SHIPPED_TABLES:
             print(_shipping(name), flush=True)

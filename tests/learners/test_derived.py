@@ -4,12 +4,18 @@ import polars as pl
 from surefit.core.settings import Settings
 from surefit.learners.boosting.fit import fit_boosting
 from surefit.learners.boosting.settings import BoostingSettings
-from surefit.learners.derived.interactions import with_interactions
+from surefit.learners.derived.interactions import (
+    Cross,
+    Formula,
+    InteractionModel,
+    Levels,
+    with_interactions,
+)
 from surefit.learners.derived.skewed_target import is_not_skewed, on_straightened_target
 from surefit.learners.derived.words import on_word_scores
 from surefit.runtime.run import Run
 from surefit.table.text import vocabulary_of
-from tests.support import dataset_of
+from tests.support import dataset_of, features_of
 
 
 def held_out_error(fit, data):
@@ -34,6 +40,17 @@ def test_a_cross_of_two_categories_is_found():
     y = generator.normal(size=(40, 40))[shop, item] + 0.3 * generator.normal(size=30_000)
     data = dataset_of(pl.DataFrame({"shop": shop.astype(str), "item": item.astype(str)}), y)
     assert held_out_error(with_interactions(fit_boosting), data)[0] < 0.45
+
+
+def test_new_columns_have_the_values_worked_out_by_hand():
+    features = features_of(np.array([[1.0, 4], [2, 0], [3, 1], [np.nan, 1], [9, 7]]))
+    formulas = tuple(Formula(operation, 0, 1, 2.0) for operation in range(4))
+    # The rows' pairs of codes are (1, 2), (1, 1), (2, 1), (0, 1) and (2, 2).
+    keys = np.array([1, (1 << 32) + 1, (1 << 32) + 2, (2 << 32) + 2])
+    cross = Cross(Levels(0, np.array([2.0])), Levels(1, np.array([1.5])), keys)
+    wider = InteractionModel(None, formulas, (cross,)).inputs(features, Run())
+    np.testing.assert_array_equal(wider.numbers[:2, 2:], [[-7, 9, 8, 1 / 8], [2, 2, 0, np.nan]])
+    assert wider.codes.tolist() == [[3, 2, 0, 1, 4]]
 
 
 def test_a_straightened_target_keeps_its_mean():

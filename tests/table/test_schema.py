@@ -112,3 +112,30 @@ def test_the_positive_class_is_a_yes_or_else_the_rarer():
 def test_times_written_as_text_are_ordered_as_times():
     assert encode_times(["13/01/2021", "02/02/2020", "01/03/2021"], 3).tolist() == [1, 0, 2]
     assert encode_times(["10", "9"], 2).tolist() == [1, 0]
+
+
+def forms_of(frame):
+    """The same polars frame under the other types that hold words and numbers."""
+    plain, words = frame.to_pandas(), ["grade", "branch"]
+    levels = [*frame["branch"].unique().sort(), *frame["grade"].drop_nulls().unique().sort()]
+    yield frame
+    yield frame.cast({pl.String: pl.Categorical, pl.Int64: pl.Int16})
+    yield frame.cast(dict.fromkeys(words, pl.Enum(levels)))
+    for text_type in ("object", "category", "string[python]", "string[pyarrow]"):
+        yield plain.astype(dict.fromkeys(words, text_type))
+    yield plain.convert_dtypes()
+    yield frame.to_pandas(use_pyarrow_extension_array=True)
+
+
+@pytest.mark.parametrize("n_rows", [1, 3, 256, 257])
+def test_a_few_rows_of_any_type_are_read_as_the_whole_table_is(loans, n_rows):
+    loans = loans.select(
+        pl.col("grade").replace("B", None), "branch", "income", count=pl.col("income").cast(int) % 9
+    )
+    whole = features_of(loans)
+    for form in forms_of(loans):
+        for first in range(8):
+            rows = slice(first, first + n_rows)
+            found = encode(whole.schema, form[rows])
+            np.testing.assert_array_equal(found.numbers, whole.numbers[rows])
+            np.testing.assert_array_equal(found.codes, whole.codes[:, rows])

@@ -103,3 +103,21 @@ def test_the_design_fills_gaps_flags_them_and_averages_an_unseen_level():
 def test_complete_numbers_are_not_copied():
     X = np.random.default_rng(0).normal(size=(10, 3))
     assert np.shares_memory(design_view(dataset_of(X, X[:, 0]), Run()).design.dense, X)
+
+
+def test_each_level_of_several_categories_gets_its_own_term():
+    generator = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {name: generator.choice([*name, ""], 200) for name in ("ab", "cde", "fghi")}
+    ).with_columns(pl.all().replace("", None))
+    data = dataset_of(table, np.zeros(200))
+    encoder, design = design_view(data, Run())
+    expected = [
+        table[name].eq_missing(level).to_numpy()
+        for name in table.columns
+        for level in (None, *name)
+    ]
+    np.testing.assert_array_equal(design.dense.T, expected)
+    np.testing.assert_array_equal(
+        encoder.encode(data.features.take(slice(5, 9))).dense, design.dense[5:9]
+    )

@@ -25,22 +25,21 @@ def _wider_schema(schema: Schema, n_numbers: int, level_counts: tuple[int, ...])
 
 def with_columns(
     features: Features,
-    numbers: Sequence[Array] = (),
+    numbers: Sequence[Array] | Array = (),
     categories: Sequence[tuple[Array, int]] = (),
 ) -> Features:
     """`features` with more numeric columns, and more categories as (codes, number of levels)."""
     level_counts = tuple(n_levels for _, n_levels in categories)
-    wider = replace(features, schema=_wider_schema(features.schema, len(numbers), level_counts))
+    matrix, codes, has_missing = features.numbers, features.codes, features.has_missing_numbers
     if len(numbers):
-        extra = np.array(numbers, np.float64)
-        extra[np.isinf(extra)] = np.nan
-        has_missing = features.has_missing_numbers or bool(np.isnan(extra).any())
-        matrix = np.vstack([features.numbers.T, extra]).T
-        wider = replace(wider, numbers=matrix, has_missing_numbers=has_missing)
+        matrix = np.concatenate([matrix.T, numbers], dtype=np.float64).T
+        extra = matrix[:, -len(numbers) :]
+        if not (is_finite := np.isfinite(extra)).all():
+            extra[~is_finite], has_missing = np.nan, True
     if categories:
-        codes = np.vstack([features.codes, *(codes for codes, _ in categories)], dtype=np.int32)
-        wider = replace(wider, codes=codes)
-    return wider
+        codes = np.concatenate([codes, *(each[None] for each, _ in categories)], dtype=np.int32)
+    schema = _wider_schema(features.schema, len(numbers), level_counts)
+    return Features(schema, matrix, codes, features.sparse, has_missing)
 
 
 def retargeted(data: Dataset, target: Array, features: Features | None = None) -> Dataset:

@@ -124,8 +124,8 @@ def encode(schema: Schema, table: Any, *, reader: str = "the model", threads: in
         values = given[position]
         if column.kind == "category":
             blocks["category"].append(read_codes(values, column))
-        elif column.kind == "number" and _is_plain_array(values) and not column.missing:
-            blocks["number"].append(values)
+        elif column.is_plain_number and (plain := frames.plain_numbers(values)) is not None:
+            blocks["number"].append(plain)
         else:
             series = frames.cells_of(values, column.name).whole()
             if column.kind == "number":
@@ -140,10 +140,6 @@ def encode(schema: Schema, table: Any, *, reader: str = "the model", threads: in
     codes = np.array(blocks["category"], np.int32) if blocks["category"] else no_codes
     words = scipy.sparse.hstack(blocks["text"], format="csr") if blocks["text"] else None
     return Features(schema, numbers, codes, words, _has_missing(numbers, schema, threads))
-
-
-def _is_plain_array(values: Any) -> bool:
-    return type(values) is np.ndarray and values.dtype.kind in "fiub"
 
 
 def _find_columns(schema: Schema, table: Any, reader: str) -> list[int]:

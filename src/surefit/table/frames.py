@@ -13,6 +13,10 @@ from surefit.runtime.kernel import Array
 
 # Up to this many values, plain Python is faster than a call into polars.
 _FEW_VALUES = 256
+_FEW_LEVELS_A_ROW = 8
+_WORD_TYPES, _WORD_CELLS = (pl.String, pl.Categorical, pl.Enum), {str, type(None)}
+_NUMBER_TYPES = {pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
+_NUMBER_TYPES |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 
 
 class Cells(NamedTuple):
@@ -158,6 +162,8 @@ def cells_of(column: Any, name: str) -> Cells:
 
 def words_of(column: Any, name: str) -> tuple[list[Any] | pl.Series, Array | None]:
     """As `cells_of`, with the values as text, and in a list if they are few."""
+    if len(column) <= _FEW_VALUES and (words := _listed_words(column)) is not None:
+        return words, None
     if is_pandas(column, "Categorical"):
         levels = np.asarray(column.categories.array).tolist()
         if set(map(type, levels)) == {str}:
@@ -165,6 +171,35 @@ def words_of(column: Any, name: str) -> tuple[list[Any] | pl.Series, Array | Non
     values, picks = cells_of(column, name)
     text = as_text(values)
     return text.to_list() if len(text) <= _FEW_VALUES else text, picks
+
+
+def _listed_words(column: Any) -> list[str | None] | None:
+    """The cells of a column that needs no converting, since each is text or missing."""
+    if isinstance(column, pl.Series):
+        return column.to_list() if isinstance(column.dtype, _WORD_TYPES) else None
+    if isinstance(column, np.ndarray):
+        cells = column.tolist()
+    elif is_pandas(column, "Categorical"):
+        # With more levels than rows, as in a lone row, most levels need not be read.
+        if len(levels := column.categories.array) < _FEW_LEVELS_A_ROW * len(column):
+            return None
+        cells = [None if code < 0 else levels[code] for code in column.codes.tolist()]
+    elif getattr(column.dtype, "storage", None) == "pyarrow" and not is_pandas(column, "Series"):
+        cells = column.__arrow_array__().to_pylist()
+    else:
+        cells = np.asarray(column).tolist()
+    return cells if set(map(type, cells)) <= _WORD_CELLS else None
+
+
+def plain_numbers(column: Any) -> Array | None:
+    """A column whose type is a plain or nullable number, with NaN for its gaps; or else None."""
+    if isinstance(column, np.ndarray):
+        return column if column.dtype.kind in "fiub" else None
+    if isinstance(column, pl.Series):
+        return column.to_numpy() if type(column.dtype) in _NUMBER_TYPES else None
+    if column.dtype.kind in "fiu":
+        return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
+    return None
 
 
 def _pandas_cells(array: Any, name: str) -> Cells:

@@ -46,6 +46,11 @@ class Column:
         return self.kind not in ("id", "constant")
 
     @cached_property
+    def is_plain_number(self) -> bool:
+        """Whether numbers can be taken as they stand, since none is a code for a missing value."""
+        return self.kind == "number" and not self.missing_codes
+
+    @cached_property
     def level_numbers(self) -> dict[str, int]:
         return {level: number for number, level in enumerate(self.levels)}
 
@@ -111,7 +116,7 @@ class Schema:
     @cached_property
     def is_all_numbers(self) -> bool:
         """Whether the columns in use can be taken as they stand, if they hold numbers."""
-        return bool(self.used) and all(c.kind == "number" and not c.missing for c in self.used)
+        return bool(self.used) and all(column.is_plain_number for column in self.used)
 
     def of_kind(self, kind: Kind) -> list[Column]:
         return [column for column in self.columns if column.kind == kind]

@@ -5,8 +5,9 @@ the few that explain most are added. All of that sees the training rows only.
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -47,10 +48,17 @@ class Formula:
     def __post_init__(self) -> None:
         require_indices(np.array(self.operation), len(_OPERATIONS))
 
-    def values(self, features: Features) -> Array:
-        left, right = (features.numbers[:, at].astype(np.float64) for at in (self.left, self.right))
-        with np.errstate(all="ignore"):
-            return np.asarray(_OPERATIONS[self.operation](left, self.factor * right))
+
+def _formula_values(features: Features, formulas: Sequence[Formula]) -> Array:
+    """As (formulas, rows)."""
+    columns = features.numbers.T
+    lefts = columns[[formula.left for formula in formulas]].astype(np.float64, copy=False)
+    factors = np.array([formula.factor for formula in formulas], np.float64)
+    with np.errstate(all="ignore"):
+        rights = factors[:, None] * columns[[formula.right for formula in formulas]]
+        for formula, left, right in zip(formulas, lefts, rights, strict=True):
+            _OPERATIONS[formula.operation](left, right, left)
+    return lefts
 
 
 @stored
@@ -63,8 +71,17 @@ class Levels:
     def codes(self, features: Features) -> Array:
         if self.edges is None:
             return features.codes[self.feature].astype(np.int64)
-        values = features.numbers[:, self.feature]
-        return np.where(np.isnan(values), 0, 1 + np.searchsorted(self.edges, values))
+        # NaN sorts after infinity, so it alone passes the last bound, and wraps around to 0.
+        places = self._bounds.searchsorted(features.numbers[:, self.feature])
+        return self._code_of_place.take(places)
+
+    @cached_property
+    def _bounds(self) -> Array:
+        return np.append(self.edges, np.inf)  # type: ignore[arg-type]
+
+    @cached_property
+    def _code_of_place(self) -> Array:
+        return np.roll(np.arange(len(self._bounds) + 1), -1)
 
 
 @stored
@@ -81,8 +98,18 @@ class Cross:
 
     def codes(self, features: Features) -> tuple[Array, int]:
         keys = _pair_keys(self.left.codes(features), self.right.codes(features))
-        place = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[place] == keys, place + 1, MISSING_CODE), len(self.keys)
+        return self._code_of_place.take(self._bounds.searchsorted(keys, "right")), len(self.keys)
+
+    @cached_property
+    def _bounds(self) -> Array:
+        """Each key and the number after it, so that only a known key falls at an odd place."""
+        return np.column_stack([self.keys, self.keys + 1]).ravel()
+
+    @cached_property
+    def _code_of_place(self) -> Array:
+        codes = np.full(2 * len(self.keys) + 1, MISSING_CODE, np.int32)
+        codes[1::2] = np.arange(1, len(self.keys) + 1)
+        return codes
 
 
 def _pair_keys(left: Array, right: Array) -> Array:
@@ -101,7 +128,7 @@ class InteractionModel(DerivedModel):
 def _widened(
     features: Features, formulas: tuple[Formula, ...], crosses: tuple[Cross, ...]
 ) -> Features:
-    numbers = [formula.values(features) for formula in formulas]
+    numbers = _formula_values(features, formulas)
     return with_columns(features, numbers, [cross.codes(features) for cross in crosses])
 
 
@@ -189,9 +216,8 @@ def _best_formulas(features: Features, numbers: list[int], errors: Array) -> tup
         # Sums and differences are taken in like units, unless the units seem alike already.
         ratio = spreads[left] / spreads[right] if spreads[left] and spreads[right] else 1.0
         factor = 1.0 if 1 / 4 < ratio < 4 else float(ratio)
-        for operation in range(len(_OPERATIONS)):
-            formula = Formula(operation, left, right, factor)
-            values = formula.values(features)
+        formulas = [Formula(each, left, right, factor) for each in range(len(_OPERATIONS))]
+        for formula, values in zip(formulas, _formula_values(features, formulas), strict=True):
             codes = np.searchsorted(_quantile_edges(values, _SCREENING_BINS), values)
             scored.append((_excess_fit(codes, errors), formula))
     scored.sort(key=lambda pair: -pair[0])

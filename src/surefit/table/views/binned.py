@@ -55,6 +55,10 @@ class Binner:
     def n_dense(self) -> int:
         return self.n_ordered + len(self.native_categories)
 
+    @cached_property
+    def _native_positions(self) -> Array:
+        return np.array(self.native_categories)
+
     @property
     def n_features(self) -> int:
         return self.n_dense + (0 if self.sparse is None else len(self.sparse.columns))
@@ -70,16 +74,16 @@ class Binner:
         if self.level_tables:
             statistics = statistics or [table.look_up(features) for table in self.level_tables]
             sources.append(
-                (strided(np.vstack(statistics).T), self.statistic_edges, bins[n_numbers:])
+                (strided(np.concatenate(statistics).T), self.statistic_edges, bins[n_numbers:])
             )
 
         def fill(rows: slice) -> None:
             for matrix, edges, into in sources:
                 bin_rows(matrix, rows.start, rows.stop, edges, into)
+            if self.native_categories:
+                bins[self.n_ordered :, rows] = features.codes[self._native_positions, rows]
 
-        run.map(fill, blocks_for_threads(n_rows, 3 * self.n_ordered, run.threads))
-        for feature, category in enumerate(self.native_categories, self.n_ordered):
-            bins[feature, :n_rows] = features.codes[category]
+        run.map(fill, blocks_for_threads(n_rows, 2 * self.n_ordered + self.n_dense, run.threads))
         return bins
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, stored
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, kernel, read_only
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.features import MISSING_CODE, Features
@@ -50,12 +50,9 @@ class Indicators:
     # The code of the level that was left out, if one was.
     reference: int = MISSING_CODE
 
-    def dense(self, features: Features) -> Array:
-        codes = features.codes[self.category]
-        terms = np.equal.outer(self.codes, codes)
-        if self.stand_in is None or codes.all():
-            return terms
-        return np.where(codes == MISSING_CODE, self.stand_in[:, None], terms)
+    @property
+    def when_missing(self) -> Array:
+        return self.codes == MISSING_CODE if self.stand_in is None else self.stand_in
 
     def sparse(self, features: Features) -> Any:
         codes = features.codes[self.category]
@@ -72,6 +69,14 @@ class Indicators:
             f"{column.name} = {column.levels[code - 1]}" if code else f"{column.name} is missing"
             for code in self.codes
         ]
+
+
+@kernel
+def _fill_levels(codes: Array, owners: Array, levels: Array, missing: Array, terms: Array) -> None:
+    for term in range(len(levels)):
+        given, level, stand_in = codes[owners[term]], levels[term], missing[term]
+        for row in range(len(given)):
+            terms[term, row] = stand_in if given[row] == MISSING_CODE else given[row] == level
 
 
 @stored
@@ -99,16 +104,45 @@ class DesignEncoder:
         dense = features.numbers
         if self._adds_terms or features.has_missing_numbers:
             statistics = statistics or [table.look_up(features) for table in self.level_tables]
-            indicators = [each.dense(features) for each in self.dense_indicators]
-            dense = np.vstack([*self._number_terms(dense.T), *indicators, *statistics]).T
+            dense = self._dense_terms(features, statistics).T
         blocks = [each.sparse(features) for each in self.sparse_indicators]
         blocks += [features.sparse] if features.n_sparse else []
         if len(blocks) > 1:
             return Design(dense, scipy.sparse.hstack(blocks, format="csr"))
         return Design(dense, blocks[0] if blocks else None)
 
+    @cached_property
+    def _level_terms(self) -> tuple[Array, Array, Array]:
+        """For each dense level: its category, its code, and its value in a row that has none."""
+        each = self.dense_indicators
+        owners = np.array([one.category for one in each for _ in one.codes], np.int64)
+        levels = np.concatenate([one.codes for one in each], dtype=np.int32)
+        missing = np.concatenate([one.when_missing for one in each], dtype=np.float64)
+        require(owners.shape == levels.shape == missing.shape, "its levels do not match")
+        require(owners.min(initial=0) >= 0, "an index is out of range")
+        return owners, levels, missing
+
+    def _dense_terms(self, features: Features, statistics: Sequence[Array]) -> Array:
+        """As (terms, rows)."""
+        numbers = self._number_terms(features.numbers.T)
+        first = sum(map(len, numbers))
+        last = first + (len(self._level_terms[0]) if self.dense_indicators else 0)
+        terms = np.empty((last + sum(map(len, statistics)), features.n_rows))
+        np.concatenate(numbers, out=terms[:first])
+        if last > first:
+            require(self._level_terms[0].max() < len(features.codes), "its columns do not match")
+            _fill_levels(read_only(features.codes), *self._level_terms, terms[first:last])
+        if statistics:
+            np.concatenate(statistics, out=terms[last:])
+        return terms
+
     def _number_terms(self, numbers: Array) -> list[Array]:
         missing, cyclic = np.isnan(numbers), self.periods > 0
+        if not cyclic.any():
+            return [
+                np.where(missing, self.number_means[:, None], numbers),
+                missing[self.flagged_numbers],
+            ]
         angles = numbers[cyclic] * (2 * np.pi / self.periods[cyclic, None])
         plain = numbers[~cyclic].astype(np.float64, copy=False)
         np.copyto(plain, self.number_means[~cyclic, None], where=missing[~cyclic])
