@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from surefit.core.splits import SplitRule
 from surefit.table import frames
@@ -42,3 +43,23 @@ def weights_are_not_repeats(reason):
     return {
         f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")
     }
+
+
+def mixed_table(n_rows, seed=0):
+    """Synthetic numbers with gaps, a small and a large category, and a noisy function of all."""
+    generator = np.random.default_rng(seed)
+    (X, signal), (few, many) = (
+        wavy(n_rows, 4, seed),
+        generator.integers([[5], [70]], size=(2, n_rows)),
+    )
+    signal += few % 2 + np.sin(many) + 0.3 * generator.normal(size=n_rows)
+    X[generator.random(n_rows) < 0.1, 1] = np.nan
+    words = {"few": [f"f{n}" for n in few], "many": [f"m{n}" for n in many]}
+    return pl.DataFrame(dict(zip("abcd", X.T, strict=True)) | words, nan_to_null=True), signal
+
+
+def assert_same_trees(model, expected):
+    assert expected.trees.n_splits.min() > 0
+    np.testing.assert_array_equal(model.trees.splits, expected.trees.splits)
+    np.testing.assert_array_equal(model.trees.values, expected.trees.values)
+    np.testing.assert_array_equal(model.binner.number_edges, expected.binner.number_edges)

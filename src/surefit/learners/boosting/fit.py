@@ -1,22 +1,29 @@
 """Rounds of boosting, from a dataset to a model."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from surefit.core.losses import POISSON
 from surefit.learners.boosting.growth import add_trees
+from surefit.learners.boosting.leader import Leader
 from surefit.learners.boosting.objective import objective_for
-from surefit.learners.boosting.plan import make_plan, max_bins_for
+from surefit.learners.boosting.plan import Plan, make_plan, max_bins_for
 from surefit.learners.boosting.settings import BoostingSettings
 from surefit.learners.boosting.trees import BoostedModel, Trees
 from surefit.learners.boosting.validation import Validation
-from surefit.learners.boosting.workspace import Workspace, new_workspace
+from surefit.learners.boosting.workspace import new_workspace
 from surefit.learners.stopping import stopping_split
+from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
-from surefit.table.views.binned import binned_view, rebinned
+from surefit.table.views.binned import Binned, binned_view, rebinned
+
+# Fills in the trees from a first to a stop.
+Grower = Callable[[Trees, int, int], None]
 
 _FEWEST_ROWS_TO_HOLD_OUT = 50
 # Compiled code answers neither Ctrl-C nor deadlines, so it returns about this often.
@@ -31,20 +38,22 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
     binned = binned_view(training, run, max_bins_for(training, settings, validates))
     plan = make_plan(training, binned.binner, objective, settings, validates)
     base, trees = objective.base(training), Trees.blank(plan.n_trees, plan.width, plan.n_leaves)
-    work = new_workspace(training, binned, base, plan, run, searches=True)
+    grow, per_round = _grower(training, binned, base, plan, run, True), len(base) // plan.width
     if split is None:
-        n_trees, was_cut_short = _boost(work, trees, None, run)
+        n_trees, was_cut_short = _boost(grow, trees, per_round, None, run)
         trees, losses = trees[:n_trees], []
     else:
         patience = settings.n_iter_no_change
-        validation = Validation(split[1], binned.binner, objective, base, patience, run)
-        _, was_cut_short = _boost(work, trees, validation, run)
-        trees, losses = trees[: validation.best_round * len(base) // plan.width], validation.losses
+        validation = Validation(
+            split[1].gathered(run), binned.binner, objective, base, patience, run
+        )
+        _, was_cut_short = _boost(grow, trees, per_round, validation, run)
+        trees, losses = trees[: validation.best_round * per_round], validation.losses
         # The held-out rows have done their job. With the splits kept, learning from them is cheap.
-        del work
+        del grow
         binned, base = rebinned(data, run, binned.binner), objective.base(data)
-        work = new_workspace(data, binned, base, plan, run, searches=False)
-        _boost(work, trees, None, replace(run, wrap_up_at=np.inf))
+        grow = _grower(data, binned, base, plan, run, False)
+        _boost(grow, trees, per_round, None, replace(run, wrap_up_at=np.inf))
     binner, trees = binned.binner, trees.trimmed()
     if binner.sparse is not None:
         trees, used = trees.on_used_sparse(binner.n_dense)
@@ -56,15 +65,22 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
     return BoostedModel(binner, trees, base, objective.unit, is_logarithmic, curve, was_cut_short)
 
 
+def _grower(
+    data: Dataset, binned: Binned, base: Array, plan: Plan, run: Run, searches: bool
+) -> Grower:
+    if data.parts is not None:
+        return Leader(data, binned, base, plan, run, searches=searches).add_trees
+    return partial(add_trees, new_workspace(data, binned, base, plan, run, searches=searches))
+
+
 def _boost(
-    work: Workspace, trees: Trees, validation: Validation | None, run: Run
+    grow: Grower, trees: Trees, per_round: int, validation: Validation | None, run: Run
 ) -> tuple[int, bool]:
     """Add trees until all are made, patience runs out or time does.
 
     Returns how many were added, and whether it was time that ran out. The clock decides only how
     the work is divided between calls, so the trees never depend on it.
     """
-    per_round = len(work.rows.scores) // trees.values.shape[1]
     n_trees, n_done, n_followed, per_call = len(trees.splits), 0, 0, 1
     while n_done < n_trees:
         run.check()
@@ -72,7 +88,7 @@ def _boost(
         stop, started = min(n_done + per_call, limit, n_trees), time.monotonic()
         if stop == n_done:
             break
-        add_trees(work, trees, n_done, stop)
+        grow(trees, n_done, stop)
         pace = (time.monotonic() - started + 1e-6) / (stop - n_done)
         n_done, per_call = stop, max(1, min(int(_SECONDS_PER_CALL / pace), 8 * per_call))
         n_whole = n_done - n_done % per_round

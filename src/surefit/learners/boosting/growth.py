@@ -78,7 +78,7 @@ def _serve(
             tree += step == UPDATE
             if tree == stop:
                 return
-            step = _next_step(work, step, tree, splits[tree], n_splits, values[tree], weights[tree])
+            step = next_step(work, step, tree, splits[tree], n_splits, values[tree], weights[tree])
             ticket = team.post(board, step, _count_tasks(work, step))
         else:
             ticket = team.next_ticket(board, ticket)
@@ -92,7 +92,7 @@ def _serve(
                     tile, number = divmod(task, _count_searches(work.growing))
                     search_tile(work, number, tile, member)
                 else:
-                    _perform(work, team.step_of(ticket), task, member, values)
+                    perform(work, team.step_of(ticket), task, member, values)
                 n_performed += 1
         team.hand_in(board, n_performed)
 
@@ -113,7 +113,7 @@ def _count_tasks(work: Workspace, step: int) -> int:
 
 
 @kernel
-def _perform(work: Workspace, step: int, task: int, member: int, values: Array) -> None:
+def perform(work: Workspace, step: int, task: int, member: int, values: Array) -> None:
     """Any task that reads rows by shard."""
     rules, rows, shards, columns, tiles, _, growing = work
     status = growing.status[0]
@@ -139,7 +139,8 @@ def _perform(work: Workspace, step: int, task: int, member: int, values: Array) 
         shard.measure(gradients[start:stop], hessians[start:stop], shards.magnitudes[task])
     elif step == QUANTISE:
         scales = status.gradient_scale, status.hessian_scale
-        shard.quantise(gradients, hessians, *scales, status.key, start, stop, rows.packed)
+        draws = status.key, shards.first_row
+        shard.quantise(gradients, hessians, *scales, *draws, start, stop, rows.packed)
         shard.fill_root(shards, task, rows.packed, rules.row_share, scramble(status.key, -1))
     elif step == PARTITION:
         spans, spare = shards.spans[task], shards.spare[member]
@@ -158,7 +159,7 @@ def _perform(work: Workspace, step: int, task: int, member: int, values: Array) 
 
 
 @kernel
-def _next_step(
+def next_step(
     work: Workspace,
     finished: int,
     tree: int,
@@ -177,15 +178,16 @@ def _next_step(
         return MEASURE
     if finished == MEASURE and len(tiles.first_features) == 1:
         for _ in range(n_splits[tree]):
-            _adopt_split(columns, growing, splits)
+            adopt_split(columns, growing, splits)
         return SUM
     if finished == MEASURE:
         gradient_total = hessian_total = 1e-20
         for magnitudes in shards.magnitudes:
             gradient_total += magnitudes[0]
             hessian_total += magnitudes[1]
-        status.gradient_scale = _INTEGER_RANGE / gradient_total
-        status.hessian_scale = _INTEGER_RANGE / hessian_total
+        # Rounding leaves no trace of the order in which the totals were added.
+        status.gradient_scale = np.float32(_INTEGER_RANGE / gradient_total)
+        status.hessian_scale = np.float32(_INTEGER_RANGE / hessian_total)
         return QUANTISE
     if finished in (QUANTISE, PARTITION):
         _prepare_searches(work)
@@ -290,12 +292,12 @@ def _split_best_leaves(work: Workspace, splits: Array) -> bool:
         split[OFFSET], split[LIMIT] = chosen.offset, chosen.limit
         left.sums, right.sums = chosen.left_sums, left.sums - chosen.left_sums
         left.depth = right.depth = left.depth + 1
-        _adopt_split(work.columns, growing, splits)
+        adopt_split(work.columns, growing, splits)
     return bool(status.wave < status.n_splits < len(states) - 1)
 
 
 @kernel
-def _adopt_split(columns: Columns, growing: Growing, splits: Array) -> None:
+def adopt_split(columns: Columns, growing: Growing, splits: Array) -> None:
     """Add the next of `splits` to the tree in hand. A sparse feature is unpacked for it."""
     position = growing.status[0].n_splits
     growing.status[0].n_splits += 1

@@ -34,7 +34,7 @@ def blend_outputs(sketch: Array, gradients: Array, hessians: Array, start: int, 
 
 @kernel(reorder=True)
 def measure(gradients: Array, hessians: Array, magnitudes: Array) -> None:
-    gradient_total = hessian_total = np.float32(0)
+    gradient_total = hessian_total = 0.0
     for row in range(len(gradients)):
         gradient_total += abs(gradients[row])
         hessian_total += hessians[row]
@@ -48,6 +48,7 @@ def quantise(
     gradient_scale: float,
     hessian_scale: float,
     key: int,
+    first_row: int,
     start: int,
     stop: int,
     packed: Array,
@@ -60,7 +61,7 @@ def quantise(
     to_gradient, to_hessian = np.float32(gradient_scale), np.float32(hessian_scale)
     sixteen_bits = np.float32(2.0**-16)
     for row in range(unsigned(start), unsigned(stop)):
-        bits = scramble(key, row)
+        bits = scramble(key, unsigned(first_row) + row)
         gradient_dither = np.float32(np.int32(bits >> np.uint32(16))) * sixteen_bits
         hessian_dither = np.float32(np.int32(bits & np.uint32(0xFFFF))) * sixteen_bits
         gradient = np.int32(np.floor(gradients[row] * to_gradient + gradient_dither))
@@ -76,7 +77,7 @@ def fill_root(shards: Shards, shard: int, packed: Array, row_share: float, key: 
     if row_share < 1:
         # Drawing in a pass of its own lets that pass vectorise.
         for row in rows:
-            order[row] = uniform(key, row) < np.float32(row_share)
+            order[row] = uniform(key, unsigned(shards.first_row) + row) < np.float32(row_share)
             packed[row] *= order[row]
         for row in rows:
             is_sampled = order[row]

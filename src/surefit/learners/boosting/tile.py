@@ -46,12 +46,8 @@ def search_tile(work: Workspace, number: int, tile: int, member: int) -> None:
         return
     first, stop = tiles.first_features[tile], tiles.first_features[tile + 1]
     offsets, tally = histograms.offsets, tiles.tallies[member]
-    # The larger leaf has taken over its parent's histogram.
-    own = growing.leaves[small].histogram
-    parent = growing.leaves[large].histogram if large >= 0 else own
+    own = _inherit(histograms, growing, small, large, first, stop)
     cumulative, is_alive = histograms.cumulative[own], histograms.is_alive[own]
-    for feature in range(first, stop):
-        is_alive[feature] = large < 0 or histograms.is_alive[parent, feature]
     if tile < tiles.n_dense:
         if len(tiles.group_tallies):
             sums.collect_groups(tiles, histograms, number, tile, tally)
@@ -69,11 +65,64 @@ def search_tile(work: Workspace, number: int, tile: int, member: int) -> None:
         sums.accumulate_sparse(
             zero_bins, leaf_sums, offsets[first : stop + 1], is_alive[first:], cumulative
         )
+    _search_pair(rules, histograms, growing, small, large, first, stop, member, tile)
+
+
+@kernel
+def search_tallied(work: Workspace, number: int, leaf: int, tally: Array, zero_bins: Array) -> None:
+    """As `search_tile` for all features, given the tally of either leaf from elsewhere."""
+    rules, _, _, _, _, histograms, growing = work
+    small, large = leaves_of_search(growing, number)
+    states, n_features = growing.leaves, len(zero_bins)
+    if not can_split(rules, states[max(large, 0)]):
+        return
+    if leaf == large:
+        small, large = large, small
+        of_parent = states[small].histogram
+        states[small].histogram, states[large].histogram = states[large].histogram, of_parent
+    own = _inherit(histograms, growing, small, large, 0, n_features)
+    cumulative, is_alive = histograms.cumulative[own], histograms.is_alive[own]
+    for cell in range(len(tally)):
+        cumulative[cell] = tally[cell]
+    sums.accumulate_sparse(zero_bins, states[small].sums, histograms.offsets, is_alive, cumulative)
+    _search_pair(rules, histograms, growing, small, large, 0, n_features, 0, 0)
+
+
+@kernel(inline=True)
+def _inherit(
+    histograms: Histograms, growing: Growing, small: int, large: int, first: int, stop: int
+) -> int:
+    """The small leaf's histogram, with the features alive that were in the parent's.
+
+    The large leaf has taken that one over.
+    """
+    own = growing.leaves[small].histogram
+    parent = growing.leaves[large].histogram if large >= 0 else own
+    for feature in range(first, stop):
+        histograms.is_alive[own, feature] = large < 0 or histograms.is_alive[parent, feature]
+    return int(own)
+
+
+@kernel(inline=True)
+def _search_pair(
+    rules: Rules,
+    histograms: Histograms,
+    growing: Growing,
+    small: int,
+    large: int,
+    first: int,
+    stop: int,
+    member: int,
+    tile: int,
+) -> None:
+    """With the small leaf's histogram made, take it from the parent's, and search both."""
+    states, cumulative = growing.leaves, histograms.cumulative
     if large >= 0:
-        span = slice(offsets[first], offsets[stop])
-        sums.subtract(histograms.cumulative[parent][span], cumulative[span])
+        span = slice(histograms.offsets[first], histograms.offsets[stop])
+        parent, child = cumulative[states[large].histogram], cumulative[states[small].histogram]
+        sums.subtract(parent[span], child[span])
     for leaf in (small, large):
-        if leaf >= 0 and can_split(rules, growing.leaves[leaf]):
+        if leaf >= 0 and can_split(rules, states[leaf]):
             scratch = histograms.level_scratch[member]
             _search_leaf(rules, histograms, growing, leaf, first, stop, scratch, tile)
 

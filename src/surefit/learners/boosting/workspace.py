@@ -67,6 +67,7 @@ class Rows(NamedTuple):
 class Shards(NamedTuple):
     """Each shard's place among the rows, and its small answers."""
 
+    first_row: int  # where row 0 stands in the whole table, by which random draws are keyed
     starts: Array
     order: Array  # row numbers, arranged so that each shard's part of a leaf is a run
     spans: Array  # (shards, leaves, 2): where those runs start and stop
@@ -136,11 +137,22 @@ class Workspace(NamedTuple):
 
 
 def new_workspace(
-    data: Dataset, binned: Binned, base: Array, plan: Plan, run: Run, *, searches: bool
+    data: Dataset,
+    binned: Binned,
+    base: Array,
+    plan: Plan,
+    run: Run,
+    *,
+    searches: bool,
+    first_row: int = 0,
+    mean_weight: float | None = None,
 ) -> Workspace:
-    """searches: whether splits will be sought, or only leaf values set."""
+    """searches: whether splits will be sought, or only leaf values set.
+
+    first_row, mean_weight: for a part of a table, its place there and the whole table's mean.
+    """
     rules, width, n_leaves = plan.rules, plan.width, plan.n_leaves
-    target, weights = plan.objective.target_and_weights(data)
+    target, weights = plan.objective.target_and_weights(data, mean_weight)
     n_rows, n_outputs, members = len(target), len(base), team_size(binned, run)
     # A tree with vector leaves is steered by one more, blended, output.
     derivatives = (n_outputs + (width > 1), n_rows)
@@ -153,7 +165,7 @@ def new_workspace(
         packed=np.empty(n_rows, np.int64),
     )
     sums_per_leaf = 1 + RESIDUAL_BINS if rules.loss.kind == QUANTILE else 4
-    shards = _new_shards(n_rows, (width, n_leaves, sums_per_leaf), members)
+    shards = _new_shards(first_row, n_rows, (width, n_leaves, sums_per_leaf), members)
     histograms = _new_histograms(binned, plan.directions, n_leaves if searches else 0, members)
     tiles = _new_tiles(binned, histograms.offsets, shards.starts, n_leaves, members, run, searches)
     growing = Growing(
@@ -175,11 +187,14 @@ def team_size(binned: Binned, run: Run) -> int:
     return int(np.clip((cells + 8 * binned.n_bins.sum()) // 20_000, 1, run.threads))
 
 
-def _new_shards(n_rows: int, leaf_sums: tuple[int, int, int], members: int) -> Shards:
+def _new_shards(
+    first_row: int, n_rows: int, leaf_sums: tuple[int, int, int], members: int
+) -> Shards:
     pairs = max(-(-n_rows // (2 * _MOST_SHARD_ROWS)), min(8, n_rows // 8192))
     blocks = equal_blocks(n_rows, 2 * pairs if n_rows >= 1024 else 1)
     n_shards, n_leaves, room = len(blocks), leaf_sums[1], n_rows // len(blocks) + 1 + LANES
     return Shards(
+        first_row=first_row,
         starts=np.array([0, *(block.stop for block in blocks)]),
         order=np.zeros(n_rows + PREFETCH_DISTANCE, np.uint32),
         spans=np.zeros((n_shards, n_leaves, 2), np.int64),

@@ -1,0 +1,133 @@
+"""A step of boosting on one part of a table, as a leader elsewhere orders it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surefit.learners.boosting import histograms as sums
+from surefit.learners.boosting.growth import (
+    MEASURE,
+    QUANTISE,
+    SUM,
+    UPDATE,
+    adopt_split,
+    perform,
+)
+from surefit.learners.boosting.plan import Plan
+from surefit.learners.boosting.trees import SPLIT_FIELDS, Trees
+from surefit.learners.boosting.workspace import Workspace, new_workspace
+from surefit.runtime.kernel import Array, kernel
+from surefit.runtime.run import Run
+from surefit.table.dataset import Dataset
+from surefit.table.views.binned import Binned
+
+NO_SPLITS, NO_LEAVES = np.empty((0, SPLIT_FIELDS), np.uint32), np.empty(0, np.int64)
+
+
+class Update(NamedTuple):
+    """A finished tree's leaf values, as (1, width, leaves), and the first output they score."""
+
+    values: Array
+    output: int
+
+
+def new_part(
+    data: Dataset,
+    binned: Binned,
+    base: Array,
+    plan: Plan,
+    searches: bool,
+    first_row: int,
+    mean_weight: float,
+    earlier: Trees,
+) -> Workspace:
+    """The part's workspace, as it stands once the `earlier` trees have been added."""
+    known = data, binned, base, plan, Run(1)
+    work = new_workspace(*known, searches=searches, first_row=first_row, mean_weight=mean_weight)
+    # Splits are sought by the leader alone.
+    work = work._replace(histograms=work.histograms._replace(cumulative=np.empty((0, 0), np.int64)))
+    for tree, n_splits in enumerate(earlier.n_splits):
+        work.growing.status["n_splits"] = 0
+        perform_step(work, SUM, earlier.splits[tree, :n_splits].copy())
+        _update(work, Update(earlier.values[tree : tree + 1].copy(), tree * plan.width % len(base)))
+    return work
+
+
+def _update(work: Workspace, update: Update) -> None:
+    work.growing.status["output"] = update.output
+    perform_step(work, UPDATE, values=update.values)
+
+
+def _hear(work: Workspace, status: Array, n_adopted: int) -> None:
+    work.growing.status[:] = status
+    work.growing.status[["tree", "n_splits"]] = 0, n_adopted
+
+
+def measure(work: Workspace, status: Array, sketch: Array, previous: Update | None) -> Array:
+    """Finish the previous tree and begin the next. The answer is the size of its derivatives."""
+    if previous is not None:
+        _update(work, previous)
+    _hear(work, status, 0)
+    work.growing.sketch[:] = sketch
+    perform_step(work, MEASURE)
+    return work.shards.magnitudes.sum(axis=0)
+
+
+def tally(
+    work: Workspace, step: int, status: Array, splits: Array, leaves: Array
+) -> tuple[int, Array, Array]:
+    """QUANTISE or PARTITION. Answers the root's sums, each leaf's rows, and `leaves`' tallies."""
+    _hear(work, status, work.growing.status["n_splits"][0])
+    tallies = perform_step(work, step, splits, leaves)
+    return int(work.shards.root_sums.sum()) * (step == QUANTISE), rows_by_leaf(work), tallies
+
+
+def sum_leaves(work: Workspace, splits: Array) -> Array:
+    perform_step(work, SUM, splits)
+    return work.shards.leaf_sums.sum(axis=0)
+
+
+def rows_by_leaf(work: Workspace) -> Array:
+    spans = work.shards.spans.sum(axis=0)
+    return np.asarray(spans[:, 1] - spans[:, 0])
+
+
+def perform_step(
+    work: Workspace,
+    step: int,
+    splits: Array = NO_SPLITS,
+    leaves: Array = NO_LEAVES,
+    values: Array | None = None,
+) -> Array:
+    """Catch up with `splits`, perform the step on every shard, and tally `leaves`."""
+    if values is None:
+        values = np.empty((0, *work.shards.leaf_sums.shape[1:3]), np.float32)
+    tallies = np.zeros((len(leaves), work.histograms.offsets[-1]), np.int64)
+    _perform_step(work, step, splits, values, leaves, tallies)
+    return tallies
+
+
+@kernel
+def _perform_step(
+    work: Workspace, step: int, splits: Array, values: Array, leaves: Array, tallies: Array
+) -> None:
+    _, rows, shards, columns, tiles, histograms, growing = work
+    while growing.status[0].n_splits < len(splits):
+        adopt_split(columns, growing, splits)
+    for shard in range(len(shards.spans)):
+        perform(work, step, shard, 0, values)
+    for number in range(len(leaves)):
+        leaf, into = leaves[number], tallies[number]
+        for tile in range(len(tiles.first_features) - 1 if leaf >= 0 else 0):
+            if tile < tiles.n_dense:
+                first, stop = tiles.first_features[tile], tiles.first_features[tile + 1]
+                scratch = tiles.tallies[0]
+                sums.tally_dense(
+                    tiles, tile, shards.order, shards.spans, leaf, rows.packed, scratch
+                )
+                sums.move_dense(scratch, histograms.offsets[first : stop + 1], into)
+            else:
+                starts, cells = tiles.sparse_starts[tile - tiles.n_dense], tiles.sparse_cells
+                sums.tally_sparse(
+                    starts, cells, shards.order, shards.spans, leaf, rows.packed, into
+                )
