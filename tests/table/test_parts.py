@@ -19,10 +19,6 @@ def weighted_sums(data, run, factors):
     return (factors * data.target) @ data.features.numbers
 
 
-def listed(value):
-    return [value]
-
-
 def test_paged_arrays_keep_their_cells_order_and_changes():
     pager, matrix = Pager(allowance=0), np.random.default_rng(0).normal(size=(4000, 30))
     sparse = scipy.sparse.csr_array(matrix)
@@ -98,6 +94,6 @@ def test_statistics_and_bins_are_the_same_in_parts(n_classes, rule):
     parted = in_parts(whole, 3, 1200)
     tables = [level_statistics(data, Run(), 0)[0].values for data in (whole, parted)]
     np.testing.assert_array_equal(*tables)
-    pieces = parted.parts.ask(Run(), listed, binned_view(parted, Run()))
+    pieces = parted.parts.collect(Run(), lambda own: own, binned_view(parted, Run()))
     bins = np.hstack([piece.dense[:, :-ROW_PADDING] for piece in pieces])
     np.testing.assert_array_equal(bins, binned_view(whole, Run()).dense[:, :-ROW_PADDING])

@@ -13,6 +13,7 @@ Given a stand-in as its first argument, it runs in every part, and the answers a
 import functools
 import inspect
 import itertools
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -101,9 +102,14 @@ class Parts:
     def ask(
         self, run: Run, function: Callable[..., Result], *arguments: Any, merge: Merge = add
     ) -> Result:
-        """What `build` would give in each part, merged in the order of the rows."""
+        """What `build` would give in each part, merged in any order."""
         run.check()
         return cast(Result, self.host.ask(self.build(function, *arguments), merge, run))
+
+    def collect(self, run: Run, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """What `build` would give in each part, in the order of the rows."""
+        by_row = self.ask(run, _keyed, self.first_rows(), function, *arguments, merge=operator.or_)
+        return [by_row[first] for first in sorted(by_row)]
 
     def lineage(self) -> Iterator["Parts"]:
         """All that this is built from."""
@@ -116,6 +122,10 @@ class Parts:
         return isinstance(self.source, Recipe) and self.source.is_kept
 
 
+def _keyed(key: int, function: Callable[..., Any], *arguments: Any) -> dict[int, Any]:
+    return {key: function(*arguments)}
+
+
 def _parts_of(value: Any) -> Parts | None:
     parts = getattr(value, "parts", None)
     return parts if isinstance(parts, Parts) else None
@@ -126,12 +136,17 @@ class Ledger:
 
     def __init__(self) -> None:
         self._told: set[Key] = set()
+        self._ever_told: set[Key] = set()
         self._forgotten: list[Key] = []
 
     def forget(self, key: Key) -> None:
-        if key in self._told:
-            self._told.discard(key)
+        if key in self._ever_told:
+            self._ever_told.discard(key)
             self._forgotten.append(key)
+
+    def start_over(self) -> None:
+        """Tell it everything again."""
+        self._told = set()
 
     def request(self, question: Parts, merge: Merge, held: Sequence[int]) -> Request:
         """For a shelf that has the parts `held`."""
@@ -139,6 +154,7 @@ class Ledger:
         for each in question.lineage():
             if each.source is not None and each.key not in self._told:
                 self._told.add(each.key)
+                self._ever_told.add(each.key)
                 if isinstance(each.source, Recipe):
                     recipes[each.key] = each.source
                 else:
@@ -228,11 +244,11 @@ def partwise(*, by_row: Sequence[str] = ()) -> Callable[[Function], Function]:
     return _in_parts(lambda parts, function, arguments: parts.build(function, *arguments), by_row)
 
 
-def despite_losses(fit: Callable[..., Result], *arguments: Any) -> Result:
-    """`fit(*arguments)`, begun again whenever a worker is lost. The host limits how often."""
+def despite_losses(fit: Callable[[Run], Result], run: Run) -> Result:
+    """`fit(run)`, begun again whenever a worker is lost. The host limits how often."""
     while True:
         try:
-            return fit(*arguments)
+            return fit(run.isolated())
         except StateLost:
             continue
 

@@ -52,6 +52,12 @@ class Shelf:
         self._values[TABLE][number] = self.pager.paged(part)
         self._locks[number] = threading.Lock()
 
+    def remove(self, number: int) -> Any:
+        part = self._values[TABLE][number]
+        for by_part in self._values.values():
+            by_part.pop(number, None)
+        return part
+
     @property
     def numbers(self) -> list[int]:
         return sorted(self._locks)

@@ -83,15 +83,13 @@ class Features:
         """These rows in this process's memory."""
         if self.parts is None:
             return self
-        return replace(joined(self.parts.ask(run, _listed, self)), schema=self.schema)
+        return replace(
+            joined(self.parts.collect(run, Features.gathered, self, run)), schema=self.schema
+        )
 
 
 def _picked(features: Features, *picks: Array) -> Features:
     return features.take(functools.reduce(np.take, picks))
-
-
-def _listed(features: Features) -> list[Features]:
-    return [features]
 
 
 def joined(pieces: Sequence[Features]) -> Features:

@@ -118,7 +118,7 @@ def binned_view(data: Dataset, run: Run, max_bins: int = MOST_BINS) -> Binned:
     if features.parts is not None:
         rows = rows_for_edges(data.n_rows, seed)
         picks, features = features.parts.picking(rows), features.take(rows).gathered(run)
-        values = [np.hstack(picks.ask(run, _picked_values, each, picks)) for each in values]
+        values = [np.hstack(picks.collect(run, np.take, each, picks, 1)) for each in values]
     statistics = np.vstack([np.empty((0, features.n_rows)), *values]).T
     binner = Binner(
         number_edges=find_edges(features.numbers, max_bins, seed, run),
@@ -128,10 +128,6 @@ def binned_view(data: Dataset, run: Run, max_bins: int = MOST_BINS) -> Binned:
         sparse=fit_sparse_bins(features.sparse, max_bins) if features.n_sparse else None,
     )
     return rebinned(data, run, binner)
-
-
-def _picked_values(values: Array, rows: Array) -> list[Array]:
-    return [values[:, rows]]
 
 
 def rebinned(data: Dataset, run: Run, binner: Binner) -> Binned:
