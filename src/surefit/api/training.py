@@ -3,23 +3,20 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
-from collections.abc import Set as AbstractSet
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from surefit.api.tables import labelled_rows, open_table, schema_of
+from surefit.api.labelled import Labelled, open_labelled
 from surefit.auto.candidate import Effort
-from surefit.core.errors import InputError, listed, quoted, unknown_name
+from surefit.core.errors import InputError, quoted, unknown_name
 from surefit.core.settings import check_settings
 from surefit.estimators.auto import AutoClassifier, AutoRegressor, Roles
 from surefit.table import target as targets
 from surefit.table.features import read_numbers
-from surefit.table.files.options import Purpose, find_column
-from surefit.table.files.table import Table
 from surefit.table.kinds import is_numeric_id
-from surefit.table.schema import Column, Schema
+from surefit.table.schema import Schema
 
 _TASKS = ("binary", "multiclass", "classification", "regression")
 
@@ -31,7 +28,7 @@ class Plan(NamedTuple):
     target: str
     task: targets.Task
     schema: Schema
-    table: Table
+    rows: Labelled
 
 
 def train(
@@ -100,15 +97,8 @@ def train(
     check_settings(model)
     run = replace(model._start_run(), on_progress=on_progress)
     dropped = [drop] if isinstance(drop, str) else list(drop)
-    # Columns that are not learned from are not parsed either, so they cannot be at fault.
-    unparsed = dict.fromkeys({*dropped, group or target} - {target, weight, time}, "id")
-    table = open_table(data, reading, Purpose(target, unparsed | dict(kind or {})))
-    names = table.frame.columns
-    named = (None if name is None else find_column(names, name) for name in (weight, group, time))
-    roles = Roles(find_column(names, target), *named)
-    if roles.target in (roles.weight, roles.group, roles.time):
-        raise InputError(f"The target {quoted(roles.target)} cannot have a second role.")
-    table = labelled_rows(table, roles.target)
+    rows = open_labelled(data, Roles(target, weight, group, time), dropped, kind or {}, reading)
+    roles, schema, table = rows.roles, rows.schema, rows.table
     frame, values = table.frame, table.frame[roles.target]
     if _wants_classes(values, task):
         model = AutoClassifier(**deciding, **settings)
@@ -117,7 +107,6 @@ def train(
         raise InputError(
             "A positive class, costs and thresholds need classes, but the task is regression."
         )
-    schema = _learning_schema(table, roles, {find_column(names, n) for n in dropped}, kind or {})
     weights, groups, times = (
         None if name is None else frame[name] for name in (roles.weight, roles.group, roles.time)
     )
@@ -126,13 +115,13 @@ def train(
             values = pl.Series(values.name, read_numbers(values))
         elif table.labels:
             values = values.replace_strict(table.labels, return_dtype=pl.String)
-        inputs = frame if table.sparse is None else table.sparse
+        inputs = pl.concat(b.frame for b in rows.batches()) if rows.is_streamed else table.inputs
         dataset, learned = model._dataset(schema, inputs, values, weights, groups, times)
     found = targets.task_of(dataset.n_classes)
     if task == "binary" and found != task:
         raise InputError(f"The task is binary, but the target has {dataset.n_classes} classes.")
     if on_plan is not None:
-        on_plan(Plan(dataset.n_rows, roles.target, found, schema, table))
+        on_plan(Plan(dataset.n_rows, roles.target, found, schema, rows))
     model._fit(dataset, learned, run)
     model.roles_, model.warnings_ = roles, [*table.repairs, *model.warnings_]
     model.recipe_, model.dossier_ = recipe, model.dossier_.placed(table.places, table.noun)
@@ -150,25 +139,6 @@ def _recipe(arguments: dict[str, Any]) -> dict[str, Any]:
         and value is not None
         and repr(value) != repr(defaults.get(name))
     }
-
-
-def _learning_schema(
-    table: Table, roles: Roles, dropped: AbstractSet[str], kinds: Mapping[str, str]
-) -> Schema:
-    outcomes = [name for name in (roles.target, roles.weight) if name]
-    left_out = {*outcomes, *dropped}
-    if table.sparse is None and len(left_out) == table.frame.width:
-        raise InputError(f"The table has no column to learn from besides {quoted(roles.target)}.")
-    chosen = {roles.group: "id"} if roles.group else {}
-    chosen |= {find_column(table.frame.columns, name): kind for name, kind in kinds.items()}
-    schema = schema_of(table, {n: k for n, k in chosen.items() if n not in left_out}, left_out)
-    if not (schema.used or schema.sparse_width):
-        raise InputError(
-            f"No column can be learned from: {listed(column.name for column in schema.columns)} "
-            "are IDs or constant. Overrule that with --kind COLUMN=category, or add columns."
-        )
-    written = (table.written.get(name, Column(name, "number")) for name in outcomes)
-    return replace(schema, outcomes=tuple(written))
 
 
 def _wants_classes(values: pl.Series, task: str | None) -> bool:

@@ -158,11 +158,12 @@ def run_job(
 
     def on_plan(plan: Any) -> None:
         _print_plan(plan)
-        sources.append(plan.table if show_rows else None)
+        sources.append(plan.rows)
 
     with compiling_elsewhere(finish=False) as start, console.progress(start) as show:
         model = train(data, target, on_plan=on_plan, on_progress=show, **options)
-    page = Report(model, *sources).html
+    mistakes = [mistake.row for mistake in model.dossier_.diagnostics.mistakes]
+    page = Report(model, sources[0].rows_at(mistakes) if show_rows else None).html
     folder = out or _new_folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     # Nested, so that neither file is replaced unless both could be written.

@@ -33,9 +33,12 @@ def wall_clock(dates: pl.Series, zone: str = "") -> Array:
     return dates.cast(pl.Datetime("us")).to_numpy()
 
 
+def has_time_of_day(moments: Array) -> Array:
+    return ~np.isnat(moments) & (moments != moments.astype("M8[D]"))
+
+
 def shows_clock(moments: Array) -> bool:
-    known = moments[~np.isnat(moments)]
-    return bool((known != known.astype("M8[D]")).any())
+    return bool(has_time_of_day(moments).any())
 
 
 def calendar_features(moments: Array, has_clock: bool) -> list[Array]:

@@ -9,7 +9,7 @@ import polars as pl
 from surefit.core.errors import counted, listed, quoted
 from surefit.table.parsing import dates, numbers
 from surefit.table.parsing.conventions import CLOCK, Conventions, mark_of
-from surefit.table.parsing.distinct import sample_of
+from surefit.table.parsing.distinct import ONE_EACH, Counts
 from surefit.table.parsing.missing import MISSING_WORDS, blanked
 from surefit.table.parsing.spaces import stripped
 from surefit.table.schema import Column
@@ -20,6 +20,7 @@ _STRAY_SHARE = 0.02
 # A digit, perhaps after a sign, a currency, a weekday or a month.
 _VALUE_START = r"^\W{0,3}(\w{1,9}\W{1,2}){0,2}\d|^-?inf$"
 _BARE_WHOLE_NUMBER = r"^\s*[-+]?\d+(\.0)?\s*$"
+LEADING_ZERO = "^0[0-9]+$"
 # From here on, floats no longer hold every whole number.
 _LONG_ID = 10**15
 
@@ -35,6 +36,15 @@ class Guess(NamedTuple):
     column: Column
     stray_rows: pl.Series
     missing_words: list[str]
+    counts: Counts = ONE_EACH
+
+    @property
+    def n_strays(self) -> int:
+        return self.counts.n_at(self.stray_rows)
+
+    @property
+    def n_read(self) -> int:
+        return self.counts.n_present(self.values)
 
     def are_bare_codes(self, text: pl.Series) -> bool:
         """Whole numbers that someone kept as text are codes, unless a word forced that on them."""
@@ -45,7 +55,7 @@ class Guess(NamedTuple):
         return is_bare and not (has_words and self.values.n_unique() > _MOST_LEVELS_LIKE_NUMBERS)
 
     def stray_note(self, place_of: Callable[[int], str]) -> str:
-        n_strays, first = len(self.stray_rows), place_of(self.stray_rows[0])
+        n_strays, first = self.n_strays, place_of(self.stray_rows[0])
         where = first if n_strays == 1 else f"{counted(n_strays, 'row')}, first in {first}"
         return (
             f"Column {quoted(self.column.name)} holds {self.column.kind}s, but has "
@@ -59,19 +69,20 @@ def guess_values(
     kind: str | None = None,
     missing: Sequence[str] = (),
     on_near_miss: Callable[[Guess], None] | None = None,
+    counts: Counts = ONE_EACH,
 ) -> Guess | None:
     """What the text holds; None if it is words or codes. With a `kind`, it is taken as that.
 
     `on_near_miss` is told of a varied column that has too many words to count as values.
     """
-    sample = _present_sample(text, [*MISSING_WORDS, *missing])
+    sample = _present_sample(text, [*MISSING_WORDS, *missing], counts)
     form = _form_of(sample, kind)
     if form is None:
         return None
     # ISO dates are common and their parser is strict, so they can do without the stripping.
     moments = dates.parse_iso_dates(text) if form == "date" and not missing else None
     if moments is not None and moments.null_count() == text.null_count():
-        return _with_strays(text, moments, Column(text.name, "date"))
+        return _with_strays(text, moments, Column(text.name, "date"), counts)
     text = blanked(stripped(text), missing)
     if form == "number":
         values, column = _as_numbers(text, sample, conventions)
@@ -82,7 +93,7 @@ def guess_values(
         column = Column(text.name, "date", spelling=order)
     else:
         values, column = dates.parse_clocks(text), Column(text.name, "number", spelling=CLOCK)
-    guess = _with_strays(text, values, column)
+    guess = _with_strays(text, values, column, counts)
     if kind or _are_stray(guess):
         return guess
     if on_near_miss and values.n_unique() > _MOST_LEVELS_LIKE_NUMBERS:
@@ -90,10 +101,10 @@ def guess_values(
     return None
 
 
-def _present_sample(text: pl.Series, missing: list[str]) -> pl.Series:
-    sample = blanked(sample_of(text).str.strip_chars(), missing).drop_nulls()
-    if len(sample) < 20 < len(text):
-        return sample_of(blanked(text.str.strip_chars(), missing))
+def _present_sample(text: pl.Series, missing: list[str], counts: Counts) -> pl.Series:
+    sample = blanked(counts.sample(text).str.strip_chars(), missing).drop_nulls()
+    if len(sample) < 20 < counts.n_rows(text):
+        return counts.sample(blanked(text.str.strip_chars(), missing))
     return sample
 
 
@@ -114,6 +125,10 @@ def _form_of(sample: pl.Series, kind: str | None) -> str | None:
     return kind
 
 
+def fraction_pattern(mark: str) -> str:
+    return f"[0-9][{mark}]"
+
+
 def _as_numbers(
     text: pl.Series, sample: pl.Series, conventions: Conventions
 ) -> tuple[pl.Series, Column]:
@@ -123,7 +138,8 @@ def _as_numbers(
             return whole, Column(text.name, "number")
     spelling, unit = conventions.number_spelling(text), numbers.usual_unit(sample)
     values = numbers.parse_numbers(text, mark_of(spelling), unit)
-    has_fractions = any(t.str.contains(f"[0-9][{mark_of(spelling)}]").any() for t in (sample, text))
+    fraction = fraction_pattern(mark_of(spelling))
+    has_fractions = any(t.str.contains(fraction).any() for t in (sample, text))
     if not has_fractions and ((values == values.round()) & (values.abs() < _LONG_ID)).all():
         values = values.cast(pl.Int64)
     return values, Column(text.name, "number", spelling=spelling, unit=unit)
@@ -133,25 +149,26 @@ def _are_codes(text: pl.Series, values: pl.Series) -> bool:
     """Whether numbers would lose something: leading zeros, or the last digits of a long ID."""
     if values.dtype.is_integer():
         lowest: Any = values.min()
-        return bool((lowest or 0) >= _LONG_ID or text.str.contains("^0[0-9]+$").any())
+        return bool((lowest or 0) >= _LONG_ID or text.str.contains(LEADING_ZERO).any())
     is_long: Any = (values.abs() >= _LONG_ID).any()
     return bool(is_long and text.filter(values.is_not_null()).str.contains("^[0-9]+$").all())
 
 
-def _with_strays(text: pl.Series, values: pl.Series, column: Column) -> Guess:
+def _with_strays(text: pl.Series, values: pl.Series, column: Column, counts: Counts) -> Guess:
     if values.null_count() == text.null_count():
-        return Guess(values, column, pl.Series(dtype=pl.UInt32), [])
+        return Guess(values, column, pl.Series(dtype=pl.UInt32), [], counts)
     rows = (values.is_null() & text.is_not_null()).arg_true()
     unread = text[rows]
     is_usual = unread.is_in(MISSING_WORDS)
     strays = tuple(unread.filter(~is_usual).unique(maintain_order=True))
     column = replace(column, missing=strays)
-    return Guess(values, column, rows.filter(~is_usual), unread.filter(is_usual).unique().to_list())
+    usual = unread.filter(is_usual).unique().to_list()
+    return Guess(values, column, rows.filter(~is_usual), usual, counts)
 
 
 def _are_stray(guess: Guess) -> bool:
     """Whether the cells that did not read are slips or remarks, rather than the column's nature."""
-    n_rows, n_words, n_read = len(guess.stray_rows), len(guess.column.missing), guess.values.count()
+    n_rows, n_words, n_read = guess.n_strays, len(guess.column.missing), guess.n_read
     if not n_rows:
         return n_read > 0
     is_rare = n_rows <= max(1, _STRAY_SHARE * n_read) and n_read >= 2

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from surefit.table.calendar import shows_clock, wall_clock
 from surefit.table.guess import guess_values
 from surefit.table.limits import MOST_SPARSE_COLUMNS, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
+from surefit.table.parsing.distinct import ONE_EACH, Counts
 from surefit.table.replay import replay_dates
 from surefit.table.schema import KINDS, Column, Kind, Schema
 from surefit.table.text import vocabulary_of
@@ -43,34 +44,53 @@ def infer_schema(
     keep_numbers: never set a numeric column aside as an ID or a constant. An estimator that is
         handed X uses this, so that its coefficients line up with X.
     """
-    n_rows, n_columns = table.shape
-    for what, count in (("sample(s)", n_rows), ("feature(s)", n_columns)):
-        if count == 0:
-            raise InputError(
-                f"Found 0 {what} (shape={table.shape}) while a minimum of 1 is required."
-            )
+    require_cells(table.shape)
+    n_columns = table.shape[1]
     if scipy.sparse.issparse(table):
         require_at_most(n_columns, MOST_SPARSE_COLUMNS, "The sparse matrix", "column")
         return Schema((), named=False, sparse_width=n_columns)
     given_names = frames.column_names(table)
     names = given_names or frames.positional_names(n_columns)
-    chosen, written = _checked_kinds(kinds or {}, names), written or {}
-    columns, given = [], frames.columns_of(table)
-    for position, (name, is_number) in enumerate(
-        zip(names, frames.are_numbers(table), strict=True)
-    ):
+    given = frames.columns_of(table)
+
+    def cells_at(position: int) -> tuple[pl.Series, Counts]:
+        return frames.cells_of(given[position], names[position]).whole(), ONE_EACH
+
+    columns = describe_columns(
+        names, frames.are_numbers(table), cells_at, kinds or {}, written or {}, keep_numbers
+    )
+    return Schema(columns, named=given_names is not None)
+
+
+def require_cells(shape: tuple[int, int]) -> None:
+    for what, count in zip(("sample(s)", "feature(s)"), shape, strict=True):
+        if count == 0:
+            raise InputError(f"Found 0 {what} (shape={shape}) while a minimum of 1 is required.")
+
+
+def describe_columns(
+    names: list[str],
+    are_numbers: Sequence[bool],
+    cells_at: Callable[[int], tuple[pl.Series, Counts]],
+    kinds: Mapping[str, str],
+    written: Mapping[str, Column],
+    keep_numbers: bool,
+) -> tuple[Column, ...]:
+    """`cells_at` gives the column at a position, or a listing of it, and is asked only at need."""
+    chosen, columns = _checked_kinds(kinds, names), []
+    for position, (name, is_number) in enumerate(zip(names, are_numbers, strict=True)):
         if is_number and keep_numbers and name not in chosen:
             columns.append(Column(name, "number"))
         elif chosen.get(name) in ("id", "constant"):
             columns.append(Column(name, chosen[name]))
         else:
-            values = frames.cells_of(given[position], name).whole()
+            values, counts = cells_at(position)
             if name in written and name not in chosen:
-                column = _describe(values, _kind_of(values, keep_numbers))
+                column = _describe(values, _kind_of(values, keep_numbers, counts))
             else:
-                column = _column_of(values, chosen.get(name), keep_numbers)
+                column = _column_of(values, chosen.get(name), keep_numbers, counts)
             columns.append(_as_written(column, written[name]) if name in written else column)
-    return Schema(tuple(columns), named=given_names is not None)
+    return tuple(columns)
 
 
 def _checked_kinds(kinds: Mapping[str, str], names: list[str]) -> dict[str, Any]:
@@ -83,15 +103,16 @@ def _checked_kinds(kinds: Mapping[str, str], names: list[str]) -> dict[str, Any]
     return dict(kinds)
 
 
-def _column_of(values: pl.Series, kind: Kind | None, keep_numbers: bool) -> Column:
+def _column_of(values: pl.Series, kind: Kind | None, keep_numbers: bool, counts: Counts) -> Column:
     if values.dtype == pl.String and kind in (None, "number", "date"):
-        guess = guess_values(values, Conventions(separator=","), kind)
+        guess = guess_values(values, Conventions(separator=","), kind, counts=counts)
         if guess is not None and (kind or not guess.are_bare_codes(values)):
             if len(guess.stray_rows):
-                warnings.warn(guess.stray_note(lambda row: f"row {row + 1}"), stacklevel=2)
-            described = _column_of(guess.values, kind, keep_numbers)
+                note = guess.stray_note(lambda at: f"row {counts.first_row(at) + 1}")
+                warnings.warn(note, stacklevel=2)
+            described = _column_of(guess.values, kind, keep_numbers, counts)
             return _as_written(described, guess.column)
-    return _describe(values, kind or _kind_of(values, keep_numbers))
+    return _describe(values, kind or _kind_of(values, keep_numbers, counts))
 
 
 def _as_written(column: Column, written: Column) -> Column:
@@ -105,7 +126,7 @@ def _as_written(column: Column, written: Column) -> Column:
     )
 
 
-def _kind_of(values: pl.Series, keep_numbers: bool) -> Kind:
+def _kind_of(values: pl.Series, keep_numbers: bool, counts: Counts) -> Kind:
     is_number = values.dtype.is_numeric() or values.dtype in (pl.Duration, pl.Time, pl.Boolean)
     if is_number and keep_numbers:
         return "number"
@@ -117,28 +138,35 @@ def _kind_of(values: pl.Series, keep_numbers: bool) -> Kind:
     if values.dtype == pl.Boolean or isinstance(values.dtype, pl.Categorical):
         return "category"
     if not is_number:
-        return _kind_of_words(frames.as_text(values.drop_nulls()))
-    return "id" if is_numeric_id(values) else "number"
+        return _kind_of_words(frames.as_text(values), counts)
+    return "id" if is_numeric_id(values, counts) else "number"
 
 
-def is_numeric_id(values: pl.Series) -> bool:
+def has_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def is_numeric_id(values: pl.Series, counts: Counts = ONE_EACH) -> bool:
     """Distinct integers may be years, sizes or prices. Only a name can tell that they are IDs."""
-    if not (values.dtype.is_numeric() and _ID_NAME.search(values.name)):
+    if not (values.dtype.is_numeric() and has_id_name(values.name)):
         return False
     present = values.drop_nulls()
-    return bool((present == present.round()).all() and present.n_unique() > 0.4 * len(present))
+    if not (present == present.round()).all():
+        return False
+    return present.n_unique() + counts.n_unlisted > 0.4 * counts.n_present(values)
 
 
-def _kind_of_words(present: pl.Series) -> Kind:
-    distinct = present.unique(maintain_order=True)
+def _kind_of_words(text: pl.Series, counts: Counts) -> Kind:
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    n_distinct, n_present = len(distinct) + counts.n_unlisted, counts.n_present(text)
     sample = distinct.head(_SAMPLE)
     words: Any = sample.str.count_matches(r"\S+").mean()
     ideographs: Any = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]").mean()
-    if (words >= 3 or ideographs >= 8) and len(distinct) > max(10, min(1000, len(present) / 2)):
+    if (words >= 3 or ideographs >= 8) and n_distinct > max(10, min(1000, n_present / 2)):
         return "text"
-    repeats = 1 - len(distinct) / len(present)
-    is_id = repeats < 0.5 if _ID_NAME.search(present.name) else repeats < 0.05
-    return "id" if is_id and len(present) >= _FEWEST_ROWS_FOR_ID else "category"
+    repeats = 1 - n_distinct / n_present
+    is_id = repeats < 0.5 if has_id_name(text.name) else repeats < 0.05
+    return "id" if is_id and n_present >= _FEWEST_ROWS_FOR_ID else "category"
 
 
 def _describe(values: pl.Series, kind: Kind) -> Column:

@@ -20,18 +20,27 @@ def require_at_most(count: int, limit: int, subject: str, noun: str) -> None:
         raise InputError(f"{subject} has {counted(count, noun)}, and the limit is {limit:,}.")
 
 
+def fits_memory(n_bytes: float) -> bool:
+    return n_bytes <= _SURELY_FREE or n_bytes <= free_memory()
+
+
 def require_memory(n_bytes: float, subject: str) -> None:
-    if n_bytes > _SURELY_FREE and n_bytes > (free := free_memory()):
+    if not fits_memory(n_bytes):
+        free = free_memory()
         raise InputError(
             f"{subject} needs about {n_bytes / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             "free. Use fewer rows or columns, or a larger machine."
         )
 
 
-def require_unpackable(n_unpacked: int, n_packed: int, subject: str) -> None:
+def require_modest_growth(n_unpacked: int, n_packed: int, subject: str) -> None:
     if n_unpacked > max(ALWAYS_UNPACKED, MOST_GROWTH * n_packed):
         raise InputError(
             f"{subject} unpacks to over {MOST_GROWTH} times its size, which is the limit. "
             "If you trust it, unpack it first."
         )
+
+
+def require_unpackable(n_unpacked: int, n_packed: int, subject: str) -> None:
+    require_modest_growth(n_unpacked, n_packed, subject)
     require_memory(MEMORY_PER_BYTE * n_unpacked, subject)

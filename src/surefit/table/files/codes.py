@@ -14,7 +14,9 @@ from surefit.table.schema import Column
 
 # -9, -999, -9998, -99.9, -200, -777, -32768.
 _USUAL_CODE = re.compile(r"-(9+\d?(\.9+)?|[1-9]00+|(\d)\3\3+|3276[78])")
-_HIGHEST_CODE = -9
+HIGHEST_CODE = -9
+# The usual step of a column is measured between this many of its lowest values.
+N_LOWEST = 50
 
 
 def without_codes(table: Table, names: list[str], target: str | None) -> Table:
@@ -22,8 +24,8 @@ def without_codes(table: Table, names: list[str], target: str | None) -> Table:
     frame, types = table.frame, table.frame.schema
     numeric = [name for name in names if types[name].is_integer() or types[name].is_float()]
     lowest: dict[str, Any] = {name: frame.get_column(name).min() for name in numeric}
-    suspects = {name: low for name, low in lowest.items() if _may_be_code(low)}
-    counts = {name: int((frame[name] == low).sum()) for name, low in suspects.items()}
+    suspects = {name: low for name, low in lowest.items() if may_be_code(low)}
+    counts = {n: table.counts(n).n_at((frame[n] == low).arg_true()) for n, low in suspects.items()}
     repeated = {suspects[name] for name, count in counts.items() if count > 1}
     apart = {
         n: low for n, low in suspects.items() if low in repeated and _stands_apart(frame[n], low)
@@ -31,9 +33,10 @@ def without_codes(table: Table, names: list[str], target: str | None) -> Table:
     codes = {code for name, code in apart.items() if name != target and counts[name] > 1}
     if target in apart and counts[target] > 1 and apart[target] not in codes:
         code = f"{apart[target]:.15g}"
+        place = table.for_column(target).place_of(frame[target].arg_min() or 0)
         raise InputError(
             f"The target {quoted(target)} is {code} in {counted(counts[target], 'row')}, first in "
-            f"{table.place_of(frame[target].arg_min() or 0)}, far below its other values. If that "
+            f"{place}, far below its other values. If that "
             f"means missing, give --missing={code}. If it is real, give --missing {NO_GUESSING}."
         )
     for found in sorted(codes):
@@ -46,8 +49,8 @@ def without_codes(table: Table, names: list[str], target: str | None) -> Table:
     return table
 
 
-def _may_be_code(lowest: float | None) -> bool:
-    if lowest is None or not lowest <= _HIGHEST_CODE:
+def may_be_code(lowest: float | None) -> bool:
+    if lowest is None or not lowest <= HIGHEST_CODE:
         return False
     return float(lowest).is_integer() or bool(_USUAL_CODE.fullmatch(f"{lowest:.15g}"))
 
@@ -58,7 +61,7 @@ def _stands_apart(values: pl.Series, lowest: float) -> bool:
     gap = others.min() - lowest if len(others) else 0
     if gap < -lowest / 2:
         return False
-    usual_step = others.unique().bottom_k(50).sort().diff().median()
+    usual_step = others.unique().bottom_k(N_LOWEST).sort().diff().median()
     if usual_step is None or gap <= 5 * usual_step:
         return False
     return bool(_USUAL_CODE.fullmatch(f"{lowest:.15g}")) or gap > 3 * (others.max() - others.min())

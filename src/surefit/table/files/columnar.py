@@ -18,12 +18,12 @@ def _collect(scan: pl.LazyFrame, name: str) -> Table:
     width = len(scan.collect_schema())
     require_at_most(width, MOST_FILE_COLUMNS, name, "column")
     require_memory(8 * width * scan.select(pl.len()).collect().item(), name)
-    return Table.counted_from_one(_flat(scan.collect()), is_typed=True)
+    return Table.counted_from_one(flat(scan).collect(), is_typed=True)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+def flat(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Fields of fields become columns such as `address.city`."""
-    while nested := [name for name, dtype in frame.schema.items() if dtype == pl.Struct]:
+    while nested := [name for name, dtype in frame.collect_schema().items() if dtype == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
     return frame
 
@@ -33,8 +33,9 @@ def read_parquet(source: Source) -> Table:
     return _collect(scan, source.name)
 
 
-def read_parquet_folder(folder: Path) -> Table:
-    """Every Parquet file below `folder`, by name. A subfolder such as year=2024 adds a column."""
+def parquet_files(folder: Path) -> tuple[list[Path], bool]:
+    """Every Parquet file below `folder`, by name, and whether subfolders such as year=2024 add
+    columns."""
     files = [
         path.absolute()
         for path in sorted(folder.rglob("*"))
@@ -43,7 +44,11 @@ def read_parquet_folder(folder: Path) -> Table:
     ]
     if not files:
         raise InputError(f"{folder} is a folder with no Parquet files. Name a file.")
-    is_partitioned = "=" in str(files[0].parent.relative_to(folder.absolute()))
+    return files, "=" in str(files[0].parent.relative_to(folder.absolute()))
+
+
+def read_parquet_folder(folder: Path) -> Table:
+    files, is_partitioned = parquet_files(folder)
     scan = pl.scan_parquet(files, glob=False, hive_partitioning=is_partitioned)
     return _collect(scan, str(folder))
 
@@ -68,7 +73,7 @@ def read_json(source: Source) -> Table:
         strict = "\n".join(_as_strict_json(texts, source.name))
         frame = read(io.BytesIO(strict.encode()), infer_schema_length=None)
     require_at_most(frame.width, MOST_FILE_COLUMNS, source.name, "column")
-    return Table.counted_from_one(_flat(frame), noun="record")
+    return Table.counted_from_one(flat(frame.lazy()).collect(), noun="record")
 
 
 def _as_strict_json(texts: Iterable[str], name: str) -> Iterator[str]:

@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,35 +15,56 @@ from surefit.table.files.dialect import Dialect, find_dialect, rows_of
 from surefit.table.files.layout import TOP_ROWS, Layout, Row, find_layout
 from surefit.table.files.options import Purpose, ReadOptions, name_key
 from surefit.table.files.scans import count_byte, count_leading_zeros
-from surefit.table.files.source import Source
+from surefit.table.files.source import Source, Text
 from surefit.table.files.table import Table
 from surefit.table.files.tidy import blank_rows, tidied
 
-_TOP_CELLS, _CELLS_PER_BATCH = 100_000, 1_000_000
+_TOP_CELLS, CELLS_PER_SLOW_BATCH = 100_000, 1_000_000
 _WHOLE = re.compile(r"(?:(?:-?(?:0|[1-9]\d{0,14}))?\n)*", re.ASCII)
 _DECIMAL = re.compile(r"(?:(?:-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?|NaN)?\n)*", re.ASCII)
 _SURELY_A_POINT = re.compile(r"\.(\d\d?|\d{4,})\b|\b(0|\d{4,})\.")
 
 
+class Shape(NamedTuple):
+    """What the top rows show.
+
+    first: the line of the first row of data, or None if there is none.
+    types: what polars should parse each column as, or None if it cannot read this file.
+    """
+
+    dialect: Dialect
+    layout: Layout
+    first: int | None
+    types: dict[str, Any] | None
+
+
 def read_delimited(source: Source, options: ReadOptions, purpose: Purpose) -> Table:
+    shape, table = find_shape(source, options, purpose), None
+    if shape.first and shape.types:
+        table = read_regular(source, shape.dialect, shape.first, shape.types)
+    if table is None:
+        evener = Evener(source.name, shape.layout, options)
+        rows = (r for r in rows_of(source, shape.dialect) if shape.first and r.place >= shape.first)
+        table = table_of_rows(evener.evened(rows), shape).noting(*evener.notes())
+    return tidied(table, shape.layout, purpose.schema)
+
+
+def find_shape(source: Text, options: ReadOptions, purpose: Purpose) -> Shape:
     dialect = find_dialect(source, options, purpose.schema)
-    rows = rows_of(source, dialect)
-    top = _top_rows(rows, options.header or 0)
+    top = _top_rows(rows_of(source, dialect), options.header or 0)
     if not top:
         raise InputError(f"{source.name} is empty.")
     layout = find_layout(top, "line", options.header, purpose.schema)
     data = top[layout.n_above :]
     if options.header is None and layout.header is None and layout.n_above == 1:
         _require_title(top[0], data[0], source, dialect)
-    table = None
+    types = None
     if data and dialect.separator != " " and all(len(row.cells) == layout.width for row in data):
-        table = _read_regular(source, dialect, data, _plain_types(data, layout, options, purpose))
-    if table is None:
-        table = _read_row_by_row(itertools.chain(data, rows), source, dialect, layout, options)
-    return tidied(table, layout, purpose.schema)
+        types = _plain_types(data, layout, options, purpose)
+    return Shape(dialect, layout, data[0].place if data else None, types)
 
 
-def _require_title(line: Row, first: Row, source: Source, dialect: Dialect) -> None:
+def _require_title(line: Row, first: Row, source: Text, dialect: Dialect) -> None:
     """A lone line right above the data may be its header, and the separator part of the values."""
     is_comment = line.cells[0].startswith(("#", "sep="))
     if len(line.cells) == 1 and first.place == line.place + 1 and not is_comment:
@@ -89,11 +111,10 @@ def _plain_types(
     return types
 
 
-def _read_regular(
-    source: Source, dialect: Dialect, top: Sequence[Row], types: dict[str, Any]
+def read_regular(
+    source: Source, dialect: Dialect, first: int, types: dict[str, Any]
 ) -> Table | None:
-    """The table, or None if there is any doubt that polars divides it as `rows_of` would."""
-    first = top[0].place
+    """The rows from line `first` on; None in any doubt that polars divides them as `rows_of`."""
     above = re.compile(rb"(?:[^\r\n]*\r?\n){%d}" % (first - 1)).match(source.content)
     if above is None or re.compile(rb"\r[^\n]").search(source.content, 0, above.end() + 2**16):
         return None
@@ -162,58 +183,69 @@ def _has_short_rows(body: Array, frame: pl.DataFrame, dialect: Dialect) -> bool:
     return bool(n_over or n_empty_lines > blank_rows(frame).sum())
 
 
-def _read_row_by_row(
-    rows: Iterator[Row], source: Source, dialect: Dialect, layout: Layout, options: ReadOptions
-) -> Table:
-    types = dict.fromkeys(layout.names, pl.String)
-    ragged: list[int] = []
-    even = _evened(rows, source, layout, options, ragged)
+def table_of_rows(rows: Iterator[Row], shape: Shape) -> Table:
+    types = dict.fromkeys(shape.layout.names, pl.String)
     batches, places = [pl.DataFrame(schema=types)], []
-    while batch := list(itertools.islice(even, 1 + _CELLS_PER_BATCH // layout.width)):
+    while batch := list(itertools.islice(rows, 1 + CELLS_PER_SLOW_BATCH // len(types))):
         places += [row.place for row in batch]
         columns = zip(*(row.cells for row in batch), strict=True)
         batches.append(pl.DataFrame(dict(zip(types, columns, strict=True)), schema=types))
-    table = Table(pl.concat(batches), np.array(places), "line", separator=dialect.separator)
-    if not ragged:
-        return table
-    done = "Filled" if options.ragged == "fill" else "Left out"
-    return table.noting(f"{done} {counted(len(ragged), 'ragged row')}, first in line {ragged[0]}.")
+    frame, separator = pl.concat(batches), shape.dialect.separator
+    return Table(frame, np.array(places, np.int64), "line", separator=separator)
 
 
-def _evened(
-    rows: Iterator[Row], source: Source, layout: Layout, options: ReadOptions, ragged: list[int]
-) -> Iterator[Row]:
-    """Each row at the layout's width. The lines that had to be mended are added to `ragged`."""
-    width, header = layout.width, layout.header
-    needed = max(at + 1 for at, name in enumerate(header) if name) if header else width
-    # Remarks below a gap are no ragged rows, provided that no data follows them.
-    remarks: list[Row] = []
-    previous = 0
-    for row in rows:
-        n_cells, follows_gap, previous = len(row.cells), 0 < previous < row.place - 1, row.place
-        if n_cells == 1 < needed and (remarks or follows_gap) and not options.ragged:
-            remarks.append(row)
-            continue
-        if remarks:
-            raise _ragged(remarks[0], source, layout)
-        if n_cells != width:
-            is_long = any(map(str.strip, row.cells[width:]))
-            if is_long or n_cells < needed:
-                if not options.ragged or (is_long and options.ragged == "fill"):
-                    raise _ragged(row, source, layout)
-                ragged.append(row.place)
-                if options.ragged == "skip":
-                    continue
-            row = Row(row.place, [*row.cells[:width], *[""] * (width - n_cells)])
-        yield row
-    ragged += [row.place for row in remarks]
+@dataclass
+class Evener:
+    """Brings the rows of one file to the layout's width. `previous` is the last row's line."""
 
+    name: str
+    layout: Layout
+    options: ReadOptions
+    previous: int = 0
+    _n_ragged: int = 0
+    _first_ragged: int = 0
 
-def _ragged(row: Row, source: Source, layout: Layout) -> InputError:
-    is_short = len(row.cells) < layout.width
-    return InputError(
-        f"Line {row.place} of {source.name} has {counted(len(row.cells), 'cell')} where the "
-        f"{'header has' if layout.header else 'others have'} {layout.width}: "
-        f"{quoted(' | '.join(row.cells[:30]))}. Correct it, or give --ragged skip to leave such "
-        f"rows out{' or --ragged fill to take the last cells as missing' * is_short}."
-    )
+    def evened(self, rows: Iterator[Row]) -> Iterator[Row]:
+        width, header, mending = self.layout.width, self.layout.header, self.options.ragged
+        needed = max(at + 1 for at, name in enumerate(header) if name) if header else width
+        # Remarks below a gap are no ragged rows, provided that no data follows them.
+        remarks: list[Row] = []
+        for row in rows:
+            n_cells, follows_gap = len(row.cells), 0 < self.previous < row.place - 1
+            self.previous = row.place
+            if n_cells == 1 < needed and (remarks or follows_gap) and not mending:
+                remarks.append(row)
+                continue
+            if remarks:
+                raise self._refusal(remarks[0])
+            if n_cells != width:
+                is_long = any(map(str.strip, row.cells[width:]))
+                if is_long or n_cells < needed:
+                    if not mending or (is_long and mending == "fill"):
+                        raise self._refusal(row)
+                    self._count(row)
+                    if mending == "skip":
+                        continue
+                row = Row(row.place, [*row.cells[:width], *[""] * (width - n_cells)])
+            yield row
+        for row in remarks:
+            self._count(row)
+
+    def notes(self) -> list[str]:
+        done = "Filled" if self.options.ragged == "fill" else "Left out"
+        rows = counted(self._n_ragged, "ragged row")
+        return [f"{done} {rows}, first in line {self._first_ragged}."] * bool(self._n_ragged)
+
+    def _count(self, row: Row) -> None:
+        self._n_ragged += 1
+        self._first_ragged = self._first_ragged or row.place
+
+    def _refusal(self, row: Row) -> InputError:
+        width = self.layout.width
+        is_short = len(row.cells) < width
+        return InputError(
+            f"Line {row.place} of {self.name} has {counted(len(row.cells), 'cell')} where the "
+            f"{'header has' if self.layout.header else 'others have'} {width}: "
+            f"{quoted(' | '.join(row.cells[:30]))}. Correct it, or give --ragged skip to leave "
+            f"such rows out{' or --ragged fill to take the last cells as missing' * is_short}."
+        )

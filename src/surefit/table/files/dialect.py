@@ -9,7 +9,7 @@ from typing import NamedTuple
 from surefit.core.errors import InputError
 from surefit.table.files.layout import Row
 from surefit.table.files.options import NO_SEPARATOR, ReadOptions, name_key
-from surefit.table.files.source import Source
+from surefit.table.files.source import Text, wrong_encoding
 from surefit.table.limits import LONGEST_CELL, MOST_FILE_COLUMNS, require_at_most
 from surefit.table.schema import Schema
 
@@ -24,13 +24,13 @@ class Dialect(NamedTuple):
     quote: str | None
 
 
-def find_dialect(source: Source, options: ReadOptions, schema: Schema | None) -> Dialect:
+def find_dialect(source: Text, options: ReadOptions, schema: Schema | None) -> Dialect:
     lines = [line.strip("\r\n") for line in itertools.islice(source.lines(), _SNIFFED_LINES)]
     lines = [line for line in lines if line.strip()]
     if not lines:
         raise InputError(f"{source.name} is empty.")
     if sum(line.count("\0") for line in lines[:3]) > 2:
-        raise source.wrong_encoding("line 1", "utf-8")
+        raise wrong_encoding(source.name, "line 1", "utf-8")
     if options.separator:
         found = Dialect(options.separator, '"')
     elif schema and name_key(lines[0].strip('"')) in {name_key(c.name) for c in schema.used}:
@@ -75,8 +75,11 @@ def _split(lines: Iterable[str], dialect: Dialect, *, strict: bool = False) -> I
     )
 
 
-def rows_of(source: Source, dialect: Dialect) -> Iterator[Row]:
-    """The rows that are not empty. Slower than polars, but it forgives more and knows lines."""
+def rows_of(source: Text, dialect: Dialect, place: int = 1) -> Iterator[Row]:
+    """The rows that are not empty. Slower than polars, but it forgives more and knows lines.
+
+    `place` is the number of the first line. No line is taken beyond the row that was last given.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     taken: list[str] = []
 
@@ -85,7 +88,6 @@ def rows_of(source: Source, dialect: Dialect) -> Iterator[Row]:
             taken.append(line.strip() + "\n" if dialect.separator == " " else line)
             yield taken[-1]
 
-    place = 1
     try:
         for cells in _split(lines(), dialect):
             if len(taken) > 1:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,19 @@ from surefit.table.files import arff, columnar, libsvm
 from surefit.table.files.conformed import conformed
 from surefit.table.files.delimited import read_delimited
 from surefit.table.files.options import Purpose, ReadOptions, read_options
-from surefit.table.files.source import STANDARD_INPUT, Source, as_utf8, open_source
+from surefit.table.files.source import STANDARD_INPUT, ZIP, Source, as_utf8, open_source
 from surefit.table.files.table import Table
 from surefit.table.files.typed import with_types
 from surefit.table.files.workbook import read_workbook
 
+PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0"
 _BINARY_FORMATS: dict[bytes, Callable[[Source], Table]] = {
-    b"PAR1\x15": columnar.read_parquet,
-    b"ARROW1\0": columnar.read_arrow,
+    PARQUET: columnar.read_parquet,
+    ARROW: columnar.read_arrow,
     b"\xff\xff\xff\xff": columnar.read_arrow_stream,
 }
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
+NOT_TEXT = (*_BINARY_FORMATS, *_WORKBOOKS)
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 
 
@@ -57,13 +60,23 @@ def read_table(
     return table.frame if table.sparse is None else libsvm.as_dense_frame(table)
 
 
-def read_file(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
+@contextmanager
+def reporting_faults(path: Path) -> Iterator[None]:
     try:
-        table = _read_cells(path, options, purpose)
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"{path} cannot be read: {str(error).partition(chr(10))[0]}") from error
+
+
+def no_rows(path: Path) -> InputError:
+    return InputError(f"{path} has a header but no rows.")
+
+
+def read_file(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
+    with reporting_faults(path):
+        table = _read_cells(path, options, purpose)
     if table.frame.is_empty():
-        raise InputError(f"{path} has a header but no rows.")
+        raise no_rows(path)
     with table.naming_places():
         if purpose.schema is None or (purpose.schema.sparse_width and table.sparse is None):
             return with_types(table, options, Purpose(purpose.target, purpose.kinds))
@@ -85,10 +98,19 @@ def _read_cells(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
         if start.startswith(signature):
             return read(source)
     source = as_utf8(source, options.encoding)
-    if _JSON.match(source.content):
-        return columnar.read_json(source)
-    if arff.SIGNATURE.match(source.content):
-        return arff.read_arff(source)
-    if options.separator is None and libsvm.is_libsvm(source, purpose.schema):
-        return libsvm.read_libsvm(source, purpose.schema)
+    if read_other := other_text_format(source, options, purpose):
+        return read_other(source)
     return read_delimited(source, options, purpose)
+
+
+def other_text_format(
+    start: Source, options: ReadOptions, purpose: Purpose
+) -> Callable[[Source], Table] | None:
+    """The reader of text that starts this way, or None if it is delimited."""
+    if _JSON.match(start.content):
+        return columnar.read_json
+    if arff.SIGNATURE.match(start.content):
+        return arff.read_arff
+    if options.separator is None and libsvm.is_libsvm(start, purpose.schema):
+        return lambda source: libsvm.read_libsvm(source, purpose.schema)
+    return None

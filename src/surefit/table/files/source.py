@@ -10,8 +10,9 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from surefit.core.errors import InputError
 from surefit.table.limits import MEMORY_PER_BYTE, require_memory, require_unpackable
@@ -20,9 +21,23 @@ STANDARD_INPUT = Path("-")
 # A larger file is mapped rather than copied, and its encoding is judged by its start.
 MOST_DECODED_WHOLE, _START = 2**25, 2**20
 _CHUNK = 2**22
-_UNPACKERS = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+UNPACKERS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+}
+ZIP = b"PK\x03\x04"
+LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _BYTE_ORDER_MARK = "\ufeff"
+
+
+class Text(Protocol):
+    """UTF-8 text that can be gone through by lines."""
+
+    @property
+    def name(self) -> str: ...
+
+    def lines(self) -> Iterator[str]: ...
 
 
 class Source(NamedTuple):
@@ -35,18 +50,22 @@ class Source(NamedTuple):
 
     def lines(self) -> Iterator[str]:
         """The lines of UTF-8 content, each with its ending."""
-        for number, line in enumerate(_LINE.finditer(self.content), 1):
-            try:
-                text = line[0].decode()
-            except UnicodeDecodeError:
-                raise self.wrong_encoding(f"line {number}", "utf-8") from None
-            yield text.removeprefix(_BYTE_ORDER_MARK)
+        for number, line in enumerate(LINE.finditer(self.content), 1):
+            yield decoded_line(line[0], number, self.name)
 
-    def wrong_encoding(self, where: str, encoding: str) -> InputError:
-        return InputError(
-            f"{self.name} is not {encoding} text at {where}. If it is text, name its "
-            "encoding, as in --encoding cp1252."
-        )
+
+def decoded_line(line: bytes, number: int, name: str) -> str:
+    try:
+        return line.decode().removeprefix(_BYTE_ORDER_MARK)
+    except UnicodeDecodeError:
+        raise wrong_encoding(name, f"line {number}", "utf-8") from None
+
+
+def wrong_encoding(name: str, where: str, encoding: str) -> InputError:
+    return InputError(
+        f"{name} is not {encoding} text at {where}. If it is text, name its "
+        "encoding, as in --encoding cp1252."
+    )
 
 
 def open_source(path: Path) -> Source:
@@ -60,8 +79,14 @@ def open_source(path: Path) -> Source:
                 source = Source(str(path), mapped, path.absolute())
             else:
                 source = Source(str(path), _read_all(file, str(path)))
-    try:
+    with reporting_damage(source.name):
         return _unpacked(source)
+
+
+@contextmanager
+def reporting_damage(name: str) -> Iterator[None]:
+    try:
+        yield
     except (
         OSError,
         EOFError,
@@ -70,7 +95,7 @@ def open_source(path: Path) -> Source:
         lzma.LZMAError,
         zipfile.BadZipFile,
     ) as error:
-        raise InputError(f"{source.name} is damaged or cut short: {error}.") from error
+        raise InputError(f"{name} is damaged or cut short: {error}.") from error
 
 
 def _read_all(stream: Any, name: str, packed: Any = None) -> bytes:
@@ -83,32 +108,43 @@ def _read_all(stream: Any, name: str, packed: Any = None) -> bytes:
 
 
 def _unpacked(source: Source) -> Source:
-    for signature, unpacker in _UNPACKERS.items():
+    for signature, unpacker in UNPACKERS.items():
         if re.match(signature, source.content):
             packed = io.BytesIO(source.content)
-            return Source(source.name, _read_all(unpacker(packed), source.name, packed))  # type: ignore[operator]
-    if source.content[:4] != b"PK\x03\x04":
+            return Source(source.name, _read_all(unpacker(packed), source.name, packed))
+    if source.content[:4] != ZIP:
         return source
     archive = zipfile.ZipFile(io.BytesIO(source.content))
-    files = [f for f in archive.infolist() if not (f.is_dir() or f.filename.startswith("__MACOSX"))]
+    files = files_in(archive)
     require_unpackable(sum(file.file_size for file in files), len(source.content), source.name)
     # A workbook is an archive of many files.
     return Source(source.name, archive.read(files[0])) if len(files) == 1 else source
 
 
-def as_utf8(source: Source, encoding: str | None) -> Source:
+def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    return [f for f in archive.infolist() if not (f.is_dir() or f.filename.startswith("__MACOSX"))]
+
+
+def encoding_of(content: Any) -> str:
+    """`content` is a whole file, or more than MOST_DECODED_WHOLE bytes of its start."""
     import ftfy
 
+    return ftfy.guess_bytes(content[: _judged_length(content)])[1]
+
+
+def as_utf8(source: Source, encoding: str | None) -> Source:
     content = source.content
     try:
-        if encoding is None:
-            encoding = ftfy.guess_bytes(content[: _judged_length(content)])[1]
+        encoding = encoding or encoding_of(content)
         if encoding == "utf-8":
             return source
         return Source(source.name, str(content, encoding).encode())
     except UnicodeError as error:
-        where = f"byte {getattr(error, 'start', 0):,}"
-        raise source.wrong_encoding(where, encoding or "utf-16") from None
+        raise undecodable(source.name, error, encoding or "utf-16") from None
+
+
+def undecodable(name: str, error: UnicodeError, encoding: str, n_before: int = 0) -> InputError:
+    return wrong_encoding(name, f"byte {n_before + getattr(error, 'start', 0):,}", encoding)
 
 
 def _judged_length(content: Any) -> int:

@@ -11,6 +11,7 @@ import polars as pl
 from surefit.core.errors import InputError, RowError
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
+from surefit.table.parsing.distinct import ONE_EACH, Counts
 from surefit.table.schema import Column
 
 _FEWEST_CELLS_FOR_THREADS = 500_000
@@ -23,11 +24,34 @@ def map_work(work: Callable[[Any], Any], items: Sequence[Any], n_cells: int) -> 
     return Run.on(None).map(work, items)
 
 
+class PlaceRuns:
+    """The places of very many rows. Most follow on from the one before, and take no memory."""
+
+    def __init__(self) -> None:
+        self._n_rows, self._starts, self._offsets = 0, [np.zeros(0, int)], [np.zeros(0, int)]
+
+    def __len__(self) -> int:
+        return self._n_rows
+
+    def extend(self, places: Array) -> None:
+        offsets = places - np.arange(self._n_rows, self._n_rows + len(places))
+        starts = np.flatnonzero(np.diff(offsets, prepend=-1))
+        self._starts.append(starts + self._n_rows)
+        self._offsets.append(offsets[starts])
+        self._n_rows += len(places)
+
+    def __getitem__(self, rows: Any) -> Any:
+        """For one row number, or an array of them."""
+        run = np.searchsorted(np.concatenate(self._starts), rows, side="right") - 1
+        return rows + np.concatenate(self._offsets)[run]
+
+
 @dataclass(frozen=True)
 class Table:
     frame: pl.DataFrame
     # The number under which the user finds each row, and whether that is a "line" or a "row".
-    places: Array
+    # It is an array, or `PlaceRuns` for the few whole columns of a table read in batches.
+    places: Any
     noun: str = "row"
     # Each repair that reading made, as a sentence for the user.
     repairs: tuple[str, ...] = ()
@@ -43,16 +67,34 @@ class Table:
     # The features of a LIBSVM file, beside the frame of its labels, and the index of the first.
     sparse: Any = None
     first_index: int | None = None
+    # If the frame only lists the cells of a table too large to hold: what each column's stand for.
+    listed: dict[str, Counts] = field(default_factory=dict)
 
     @classmethod
     def counted_from_one(cls, frame: pl.DataFrame, **others: Any) -> "Table":
         return cls(frame, np.arange(1, len(frame) + 1), **others)
 
+    @property
+    def inputs(self) -> Any:
+        """What a model is given."""
+        return self.frame if self.sparse is None else self.sparse
+
     def place_of(self, row: int) -> str:
         return f"{self.noun} {self.places[row]}"
 
+    def counts(self, name: str) -> Counts:
+        return self.listed.get(name, ONE_EACH)
+
+    def for_column(self, name: str) -> "Table":
+        """With the places of this column's cells, which differ by column in a listing."""
+        return replace(self, places=self.listed[name].firsts) if self.listed else self
+
     def noting(self, *repairs: str) -> "Table":
         return replace(self, repairs=(*self.repairs, *repairs))
+
+    def rows(self, rows: slice) -> "Table":
+        sparse = None if self.sparse is None else self.sparse[rows]
+        return replace(self, frame=self.frame[rows], places=self.places[rows], sparse=sparse)
 
     def without(self, is_left_out: Array) -> "Table":
         if not is_left_out.any():

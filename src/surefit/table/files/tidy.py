@@ -11,10 +11,11 @@ from surefit.core.errors import counted, listed, quoted
 from surefit.runtime.kernel import Array
 from surefit.table.files.layout import Layout
 from surefit.table.files.table import Table
+from surefit.table.parsing.distinct import Counts
 from surefit.table.schema import Schema
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_FEWEST_ROWS_FOR_INDEX, _MOST_ROWS_BELOW = 5, 10
+_FEWEST_ROWS_FOR_INDEX, MOST_ROWS_BELOW = 5, 10
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
@@ -38,43 +39,78 @@ def blank_rows(frame: pl.DataFrame) -> Array:
 
 
 def tidied(table: Table, layout: Layout, schema: Schema | None) -> Table:
-    """For a model that goes by names, every column stays, since an empty one may be among them."""
-    table = replace(table, has_header=layout.header is not None).noting(*layout.repairs)
-    is_blank = blank_rows(table.frame)
-    table = table.without(is_blank)
-    if table.frame.is_empty():
+    tidier = RowTidier(layout, schema)
+    table = tidier.finished(tidier.data_rows(table))
+    return table if table.frame.is_empty() else with_tidy_columns(table, layout, schema)
+
+
+class RowTidier:
+    """Tidies the rows of one table, which may come in several batches."""
+
+    def __init__(self, layout: Layout, schema: Schema | None) -> None:
+        self._layout, self._schema = layout, schema
+        self._n_blank_inside = self._n_blank_below = self._n_headers = 0
+        self._first_header = ""
+        # The column and spelling of each "Total" that is known to be a level.
+        self._totals: set[tuple[str, str]] = set()
+
+    def data_rows(self, table: Table) -> Table:
+        """Without empty rows and repeats of the header."""
+        is_blank = blank_rows(table.frame)
+        if is_blank.all():
+            self._n_blank_below += len(is_blank)
+        else:
+            n_below = int(is_blank[::-1].argmin())
+            self._n_blank_inside += self._n_blank_below + int(is_blank.sum()) - n_below
+            self._n_blank_below = n_below
+        table = replace(table, has_header=self._layout.header is not None).without(is_blank)
+        is_header = _repeats_header(table.frame, self._layout)
+        if is_header.any():
+            self._first_header = self._first_header or table.place_of(int(is_header.argmax()))
+            self._n_headers += int(is_header.sum())
+        return table.without(is_header)
+
+    def passed(self, table: Table) -> Table:
+        """Take note of data rows that are too far from the end to hold a footer."""
+        for cells in table.frame.select(pl.col(pl.String)):
+            found = cells.filter(cells.str.contains(rf"(?i)^\s*({_TOTAL.pattern})\s*$")).unique()
+            self._totals |= {(cells.name, word.strip()) for word in found}
         return table
-    table = _without_footer(_without_repeated_header(table, layout), schema)
-    if n_inside := is_blank[: len(is_blank) - is_blank[::-1].argmin()].sum():
-        table = table.noting(f"Left out {counted(n_inside, 'empty row')}.")
-    return table if schema and schema.named else _with_tidy_columns(table, layout)
+
+    def finished(self, table: Table) -> Table:
+        """The last data rows without the footer, and with the notes on the whole table."""
+        table = table.noting(*self._layout.repairs)
+        if self._n_headers:
+            repeats = counted(self._n_headers, "repeat")
+            table = table.noting(
+                f"Left out {repeats} of the header, first in {self._first_header}."
+            )
+        table = _without_footer(table, self._schema, self._totals)
+        if self._n_blank_inside:
+            table = table.noting(f"Left out {counted(self._n_blank_inside, 'empty row')}.")
+        return table
 
 
-def _without_repeated_header(table: Table, layout: Layout) -> Table:
+def _repeats_header(frame: pl.DataFrame, layout: Layout) -> Array:
     """Files that were joined end to end have the header again at each seam."""
-    if layout.header is None or layout.width < 2 or set(table.frame.dtypes) != {pl.String}:
-        return table
+    if layout.header is None or layout.width < 2 or set(frame.dtypes) != {pl.String}:
+        return np.zeros(len(frame), bool)
     header = dict(zip(layout.names, layout.header, strict=True))
-    is_header = _rows_where_all(
-        table.frame, lambda cells: cells.str.strip_chars().fill_null("") == header[cells.name]
-    )
-    if not is_header.any():
-        return table
-    note = f"Left out {counted(is_header.sum(), 'repeat')} of the header"
-    return table.without(is_header).noting(
-        f"{note}, first in {table.place_of(int(is_header.argmax()))}."
+    return _rows_where_all(
+        frame, lambda cells: cells.str.strip_chars().fill_null("") == header[cells.name]
     )
 
 
-def _without_footer(table: Table, schema: Schema | None) -> Table:
+def _without_footer(table: Table, schema: Schema | None, levels: set[tuple[str, str]]) -> Table:
     """Totals, and remarks of one cell that a gap sets apart."""
     n_rows = len(table.frame)
     start, filled = n_rows, {}
-    for row in reversed(range(max(1, n_rows - _MOST_ROWS_BELOW), n_rows)):
+    for row in reversed(range(max(1, n_rows - MOST_ROWS_BELOW), n_rows)):
         filled[row] = _filled_cells(table.frame, row)
         is_remark = len(filled[row]) == 1 and table.frame.width > 1
         is_remark = is_remark and bool(re.search(r"[^\d\s.,-]", next(iter(filled[row].values()))))
-        if _is_total(table.frame, filled[row], schema):
+        is_level = next(iter(filled[row].items())) in levels
+        if not is_level and _is_total(table.frame, filled[row], schema):
             start = row
         elif not is_remark:
             break
@@ -104,7 +140,10 @@ def _is_total(frame: pl.DataFrame, cells: dict[str, str], schema: Schema | None)
     return bool(others) and (frame[name].str.strip_chars() == first).sum() == 1
 
 
-def _with_tidy_columns(table: Table, layout: Layout) -> Table:
+def with_tidy_columns(table: Table, layout: Layout, schema: Schema | None) -> Table:
+    """For a model that goes by names, every column stays, since an empty one may be among them."""
+    if schema and schema.named:
+        return table
     frame, names = table.frame, layout.names
     if layout.header is None:
         width = len(names)
@@ -115,12 +154,14 @@ def _with_tidy_columns(table: Table, layout: Layout) -> Table:
     empty = {name for given, name in pairs if not given and _is_blank(frame[name]).all()}
     if renamed := [name for given, name in pairs if given != name and name not in empty]:
         table = table.noting(f"Gave blank or repeated column names new ones: {listed(renamed)}.")
-    if not layout.header[0] and _counts_rows(frame[names[0]]):
+    if not layout.header[0] and _counts_rows(frame[names[0]], table.counts(names[0])):
         table = replace(table, kinds={names[0]: "id"})
     return replace(table, frame=frame.drop(empty)) if empty else table
 
 
-def _counts_rows(cells: pl.Series) -> bool:
+def _counts_rows(cells: pl.Series, counts: Counts) -> bool:
     """Whether a column without a name is the index that pandas and R write."""
-    whole = cells.cast(pl.Int64, strict=False) if not cells.dtype.is_float() else cells.clear()
-    return _FEWEST_ROWS_FOR_INDEX <= len(cells) == whole.count() == whole.n_unique()
+    if cells.dtype.is_float():
+        return False
+    n_distinct = cells.cast(pl.Int64, strict=False).drop_nulls().n_unique() + counts.n_unlisted
+    return _FEWEST_ROWS_FOR_INDEX <= counts.n_rows(cells) == n_distinct

@@ -15,7 +15,7 @@ from surefit.table.frames import as_text
 from surefit.table.guess import Guess, guess_values
 from surefit.table.limits import LONGEST_CELL, MOST_CLASSES, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
-from surefit.table.parsing.distinct import mostly_repeats
+from surefit.table.parsing.distinct import Counts, mostly_repeats
 from surefit.table.parsing.levels import merges
 from surefit.table.parsing.missing import blanked, missing_levels
 from surefit.table.parsing.spaces import stripped
@@ -24,7 +24,7 @@ from surefit.table.schema import Column
 # Above this many rows, a column of mostly distinct words is not searched for variants.
 _MOST_ROWS_MERGED = 100_000
 _MOST_MERGES_SHOWN = 4
-_MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400 * 10**6, 3600 * 10**9
+MICROSECONDS_A_DAY, NANOSECONDS_AN_HOUR = 86_400 * 10**6, 3600 * 10**9
 _SPELLING_NOTES = {
     "1,234.5": "Read commas as thousands separators",
     "0,5": "Read decimal commas",
@@ -47,6 +47,7 @@ class Words(NamedTuple):
     text: pl.Series
     distinct: pl.Series
     may_merge: bool
+    counts: Counts
     repairs: tuple[str, ...] = ()
 
 
@@ -67,7 +68,8 @@ def with_types(table: Table, options: ReadOptions, purpose: Purpose) -> Table:
     ]
     table = without_codes(table, open_to_codes, target)
     if target and given[target].dtype == pl.String != table.frame[target].dtype:
-        return replace(table, labels=_labels(given[target], table.frame[target]))
+        labels = _labels(given[target], table.frame[target], table.counts(target))
+        return replace(table, labels=labels)
     return table
 
 
@@ -78,12 +80,13 @@ def _typed_columns(
 
     def examine(cells: pl.Series) -> Typed | Words | None:
         near_misses: list[Guess] = []
-        parsed = _parsed(cells, wishes[cells.name], conventions, table, near_misses.append)
+        own = table.for_column(cells.name)
+        with own.naming_places():
+            parsed = _parsed(cells, wishes[cells.name], conventions, own, near_misses.append)
         if parsed or cells.dtype != pl.String:
             return parsed
-        return _words_of(cells)._replace(
-            repairs=tuple(_near_miss_note(g, table) for g in near_misses)
-        )
+        words = _words_of(cells, table.counts(cells.name))
+        return words._replace(repairs=tuple(_near_miss_note(g, own) for g in near_misses))
 
     columns = [cells for cells in table.frame if wishes[cells.name].kind != "id"]
     found = list(filter(None, map_work(examine, columns, table.frame.height * len(columns))))
@@ -110,10 +113,11 @@ def _parsed(
         return Typed(blanked(cells, column.missing_codes), column)
     if cells.dtype != pl.String or wishes.kind != kind:
         return None
-    guess = guess_values(cells, conventions, kind, wishes.missing, on_near_miss)
+    counts = table.counts(cells.name)
+    guess = guess_values(cells, conventions, kind, wishes.missing, on_near_miss, counts)
     if guess is None or (table.is_typed and not kind and guess.are_bare_codes(cells)):
         return None
-    if len(guess.stray_rows) > guess.values.count():
+    if guess.n_strays > guess.n_read:
         raise InputError(
             f"Column {quoted(cells.name)} should hold {kind}s, but "
             f"{table.place_of(guess.stray_rows[0])} has {quoted(guess.column.missing[0])}, and "
@@ -138,9 +142,9 @@ def _near_miss_note(guess: Guess, table: Table) -> str:
 def _simplest(values: pl.Series, column: Column) -> tuple[pl.Series, Column]:
     """Moments that are all midnight are dates, and times that are all on the hour are levels."""
     if values.dtype == pl.Datetime and not getattr(values.dtype, "time_zone", None):
-        if _are_multiples(values, _MICROSECONDS_A_DAY):
+        if _are_multiples(values, MICROSECONDS_A_DAY):
             return values.cast(pl.Date), column
-    elif values.dtype == pl.Time and _are_multiples(values, _NANOSECONDS_AN_HOUR):
+    elif values.dtype == pl.Time and _are_multiples(values, NANOSECONDS_AN_HOUR):
         return as_text(values), replace(column, kind="category", spelling=CLOCK)
     return values, column
 
@@ -149,25 +153,29 @@ def _are_multiples(values: pl.Series, step: int) -> bool:
     return all((part.to_physical() % step == 0).all() for part in (values.head(100), values))
 
 
-def _words_of(text: pl.Series) -> Words:
-    may_merge = len(text) <= _MOST_ROWS_MERGED or mostly_repeats(text)
-    distinct = text.unique().drop_nulls() if may_merge else text
-    longest: Any = distinct.str.len_bytes().max()
+def require_short_cells(text: pl.Series) -> None:
+    longest: Any = text.str.len_bytes().max()
     require_at_most(longest or 0, LONGEST_CELL, f"A cell of column {quoted(text.name)}", "byte")
+
+
+def _words_of(text: pl.Series, counts: Counts) -> Words:
+    may_merge = counts.n_rows(text) <= _MOST_ROWS_MERGED or mostly_repeats(text, counts)
+    distinct = text.unique().drop_nulls() if may_merge else text
+    require_short_cells(distinct)
     bare = stripped(distinct)
     if not may_merge:
-        return Words(bare, bare, False)
+        return Words(bare, bare, False, counts)
     if bare is distinct:
-        return Words(text, distinct, True)
-    return Words(stripped(text), bare.unique().drop_nulls(), True)
+        return Words(text, distinct, True, counts)
+    return Words(stripped(text), bare.unique().drop_nulls(), True, counts)
 
 
 def _as_levels(words: Words, wishes: Wishes, among_numbers: set[str]) -> Typed:
-    text, distinct, may_merge, _ = words
+    text, distinct, may_merge, counts, _ = words
     guessed = missing_levels(distinct, among_numbers) if wishes.may_guess_missing else []
     absent = (*guessed, *wishes.missing)
     text, repairs = blanked(text, absent), list(words.repairs)
-    if may_merge and (merged := merges(text, blanked(distinct, absent), wishes.keeps_case)):
+    if may_merge and (merged := merges(text, blanked(distinct, absent), wishes.keeps_case, counts)):
         pairs = [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items()]
         if len(pairs) > _MOST_MERGES_SHOWN:
             pairs[_MOST_MERGES_SHOWN:] = [f"{len(pairs) - _MOST_MERGES_SHOWN} more"]
@@ -193,12 +201,12 @@ def _summaries(columns: list[Typed]) -> list[str]:
     return [f"{deed} in {listed(names)}." for deed, names in done.items()]
 
 
-def _labels(text: pl.Series, values: pl.Series) -> dict[Any, str]:
+def _labels(text: pl.Series, values: pl.Series, counts: Counts) -> dict[Any, str]:
     """The commonest spelling of each value, if any is not how the value would be printed."""
     if values.head(5 * MOST_CLASSES).n_unique() > MOST_CLASSES:
         return {}
-    pairs = pl.DataFrame({"value": values, "text": stripped(text)}).drop_nulls()
-    usual = pairs.group_by("value", "text").len().sort("len", "text").unique("value", keep="last")
+    pairs = counts.of_each(pl.DataFrame({"value": values, "text": stripped(text)}))
+    usual = pairs.sort("len", "text").unique("value", keep="last")
     value, spelling = usual["value"], usual["text"]
     is_as_printed = (spelling == as_text(value)) | (spelling == value.cast(pl.String))
     return {} if is_as_printed.all() else dict(zip(value, spelling, strict=True))

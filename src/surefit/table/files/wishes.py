@@ -43,9 +43,13 @@ def wishes_of(table: Table, options: ReadOptions, purpose: Purpose) -> dict[str,
     return wishes
 
 
+def has_date_name(name: str) -> bool:
+    return bool(_DATE_NAME.search(name_key(name)))
+
+
 def _holds_serial_days(frame: pl.DataFrame, name: str) -> bool:
     """A spreadsheet's dates turn into numbers such as 44554 when they lose their format."""
-    if not _DATE_NAME.search(name_key(name)):
+    if not has_date_name(name):
         return False
     cells = frame[name]
     if not (cells.dtype.is_numeric() or cells.dtype == pl.String) or not cells.count():

@@ -43,7 +43,8 @@ _ISO_FORMATS = {
     r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+": "%Y-%m-%dT%H:%M:%S%.f",
     r"\d{4}-\d\d-\d\dT[\d:.]{8,}(Z|[-+][\d:]+)": "%Y-%m-%dT%H:%M:%S%.f%#z",
 }
-_NEEDS_ORDER = r"^([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d"
+SHOWS_ZONE = r"(?i)(z|utc|gmt|:\d\d.*[-+]\d\d:?(\d\d)?)$"
+NEEDS_ORDER = r"^([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d"
 # Spreadsheets count days from this one. These five-digit counts span the years 1954 to 2091.
 SERIAL_DAYS, _DAY_ZERO = r"^[2-6][0-9]{4}(\.[0-9]+)?$", datetime.datetime(1899, 12, 30)
 # As in POSIX, the years 69 to 99 are in the 1900s.
@@ -120,7 +121,7 @@ def parse_dates(text: pl.Series, order: Order = "dmy") -> pl.Series:
 
 def possible_orders(text: pl.Series) -> list[Order]:
     """The orders that read the most cells: both if nothing settles it, none if it is all one."""
-    doubtful = text.filter(text.str.contains(_NEEDS_ORDER)).unique()
+    doubtful = text.filter(text.str.contains(NEEDS_ORDER)).unique()
     if doubtful.is_empty():
         return []
     day_first, month_first = _parse_any(doubtful, "dmy"), _parse_any(doubtful, "mdy")

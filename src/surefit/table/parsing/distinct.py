@@ -1,7 +1,10 @@
 """Working on a column's distinct values, or on a sample, in place of all its cells."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 _SAMPLE = 500
@@ -15,8 +18,49 @@ def sample_of(values: pl.Series, size: int = _SAMPLE) -> pl.Series:
     return present.gather_every(len(present) // size + 1).drop_nulls()
 
 
-def mostly_repeats(values: pl.Series) -> bool:
-    sample = sample_of(values, 20_000)
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """What a list of cells stands for, so that one rule can judge a column or a tally of it.
+
+    rows, firsts: how many rows have each cell, and the first of them. None if each is one row.
+    n_unlisted: about how many distinct cells the list lacks.
+    """
+
+    rows: Any = None
+    firsts: Any = None
+    n_unlisted: int = 0
+
+    def n_rows(self, cells: pl.Series) -> int:
+        return len(cells) if self.rows is None else round(self.rows.sum())
+
+    def n_at(self, positions: pl.Series) -> int:
+        return len(positions) if self.rows is None else round(self.rows[positions.to_numpy()].sum())
+
+    def n_present(self, cells: pl.Series) -> int:
+        return cells.count() if self.rows is None else self.n_at(cells.is_not_null().arg_true())
+
+    def first_row(self, position: int) -> int:
+        return position if self.firsts is None else int(self.firsts[position])
+
+    def of_each(self, columns: pl.DataFrame) -> pl.DataFrame:
+        """Each distinct row of `columns` that has no null, with its count as `len`."""
+        weighted = columns.with_columns(len=1 if self.rows is None else pl.Series(self.rows))
+        return weighted.drop_nulls().group_by(columns.columns).agg(pl.sum("len"))
+
+    def sample(self, cells: pl.Series, size: int = _SAMPLE) -> pl.Series:
+        if self.rows is None:
+            return sample_of(cells, size)
+        ends = np.cumsum(self.rows * cells.is_not_null().to_numpy())
+        n_draws = min(size, round(ends[-1]))
+        points = (np.arange(n_draws) + 0.5) * ends[-1] / max(1, n_draws)
+        return cells.gather(np.searchsorted(ends, points))
+
+
+ONE_EACH = Counts()
+
+
+def mostly_repeats(values: pl.Series, counts: Counts = ONE_EACH) -> bool:
+    sample = counts.sample(values, 20_000)
     return sample.n_unique() <= len(sample) / 2
 
 

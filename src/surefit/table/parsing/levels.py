@@ -8,6 +8,8 @@ from decimal import Decimal
 
 import polars as pl
 
+from surefit.table.parsing.distinct import ONE_EACH, Counts
+
 _TRUTHS = dict.fromkeys(("true", "yes", "t", "y"), True)
 _TRUTHS |= dict.fromkeys(("false", "no", "f", "n"), False)
 _FEW = 200
@@ -38,7 +40,9 @@ def _word_key(text: str, keeps_case: bool) -> str:
     return text.casefold() if not keeps_case and _case_is_style(text) else text
 
 
-def merges(text: pl.Series, levels: pl.Series, keeps_case: bool) -> dict[str, str]:
+def merges(
+    text: pl.Series, levels: pl.Series, keeps_case: bool, counts: Counts = ONE_EACH
+) -> dict[str, str]:
     """For each of the distinct `levels` that is another's variant, the commonest form of it."""
     levels = levels.drop_nulls()
     if len(levels) <= _FEW and len({plain_spacing(t).casefold() for t in levels.to_list()}) == len(
@@ -50,10 +54,11 @@ def merges(text: pl.Series, levels: pl.Series, keeps_case: bool) -> dict[str, st
     if not suspects:
         return {}
     is_yes_or_no = not keeps_case and all(truth_of(level) is not None for level in levels)
-    counts = Counter(dict(text.filter(text.is_in(suspects)).alias("level").value_counts().rows()))
+    suspected = text.set(~text.is_in(suspects).fill_null(False), None).to_frame("level")
+    n_rows = Counter(dict(counts.of_each(suspected).rows()))
     usual: dict[str, str] = {}
     merged = {}
-    for level in sorted(suspects, key=lambda level: (-counts[level], not level.istitle(), level)):
+    for level in sorted(suspects, key=lambda level: (-n_rows[level], not level.istitle(), level)):
         key = level.lower() if is_yes_or_no else _word_key(level, keeps_case)
         if usual.setdefault(key, level) != level:
             merged[level] = usual[key]

@@ -1,0 +1,153 @@
+"""The rows that `train` learns from, whether they are held whole or read in batches."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.api.tables import (
+    SchemaGatherer,
+    are_unlabelled,
+    labelled_rows,
+    open_if_large,
+    open_table,
+    schema_of,
+    unlabelled_notes,
+)
+from surefit.core.errors import InputError, listed, quoted
+from surefit.estimators.auto import Roles
+from surefit.table.files.options import Purpose, find_column, read_options
+from surefit.table.files.streaming.cells import Cells
+from surefit.table.files.streaming.sizes import in_batches
+from surefit.table.files.streaming.typed import TypedFile, first_pass
+from surefit.table.files.table import PlaceRuns, Table
+from surefit.table.schema import Column, Schema
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """
+    roles: with each name as the table spells it.
+    table: every row that has a target, with the places, repairs and labels of the whole table.
+        If it is streamed, its frame has only the columns that have a role.
+    file: where the other columns are, if it is streamed.
+    """
+
+    roles: Roles
+    schema: Schema
+    table: Table
+    file: TypedFile | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.table.frame)
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.file is not None
+
+    def batches(self) -> Iterator[Table]:
+        """The same rows again, in order, with at least the columns that the schema uses."""
+        if self.file is None:
+            return in_batches(self.table)
+        names = {self.roles.target, *(column.name for column in self.schema.used)}
+        labelled = (_with_target(batch, self.roles.target) for batch in self.file.batches(names))
+        return (batch for batch in labelled if len(batch.frame))
+
+    def rows_at(self, places: Sequence[int]) -> Table:
+        """The rows that the user finds under these numbers, with all their columns."""
+        batches = [self.table] if self.file is None else self.file.batches()
+        found = [batch.without(~np.isin(batch.places, places)) for batch in batches]
+        frame = pl.concat(batch.frame for batch in found)
+        return replace(found[0], frame=frame, places=np.concatenate([b.places for b in found]))
+
+
+def open_labelled(
+    data: Any,
+    roles: Roles,
+    drop: Sequence[str],
+    kinds: Mapping[str, str],
+    reading: Mapping[str, Any],
+) -> Labelled:
+    """Read a table for training or, if it is large, make the first pass over it."""
+    # Columns that are not learned from are not parsed either, so they cannot be at fault.
+    unparsed = {*drop, roles.group or roles.target} - {roles.target, roles.weight, roles.time}
+    purpose = Purpose(roles.target, dict.fromkeys(unparsed, "id") | dict(kinds))
+    if (cells := open_if_large(data, reading, purpose)) is not None:
+        return _streamed(cells, purpose, reading, lambda table: _Job(table, roles, drop, kinds))
+    table = open_table(data, reading, purpose)
+    job = _Job(table, roles, drop, kinds)
+    table = labelled_rows(table, job.roles.target)
+    schema = job.completed(schema_of(table, job.kinds, job.left_out), table)
+    return Labelled(job.roles, schema, table)
+
+
+class _Job:
+    """What the user asked for, by the names that the table has."""
+
+    def __init__(
+        self, table: Table, roles: Roles, drop: Sequence[str], kinds: Mapping[str, str]
+    ) -> None:
+        names = table.frame.columns
+        others = (roles.weight, roles.group, roles.time)
+        found = [None if name is None else find_column(names, name) for name in others]
+        self.roles = roles = Roles(find_column(names, roles.target), *found)
+        if roles.target in found:
+            raise InputError(f"The target {quoted(roles.target)} cannot have a second role.")
+        self.with_roles = list(dict.fromkeys(filter(None, [roles.target, *found])))
+        self._outcomes = [name for name in (roles.target, roles.weight) if name]
+        self.left_out = {*self._outcomes, *(find_column(names, name) for name in drop)}
+        if table.sparse is None and len(self.left_out) == len(names):
+            raise InputError(
+                f"The table has no column to learn from besides {quoted(roles.target)}."
+            )
+        chosen = {roles.group: "id"} if roles.group else {}
+        chosen |= {find_column(names, name): kind for name, kind in kinds.items()}
+        self.kinds = {name: kind for name, kind in chosen.items() if name not in self.left_out}
+
+    def completed(self, schema: Schema, table: Table) -> Schema:
+        if not (schema.used or schema.sparse_width):
+            raise InputError(
+                f"No column can be learned from: {listed(c.name for c in schema.columns)} "
+                "are IDs or constant. Overrule that with --kind COLUMN=category, or add columns."
+            )
+        written = (table.written.get(name, Column(name, "number")) for name in self._outcomes)
+        return replace(schema, outcomes=tuple(written))
+
+
+class _FirstPass:
+    """Keeps the columns that have a role, and surveys those to learn from."""
+
+    def __init__(self, heading: Table, job: _Job) -> None:
+        self.job, self.inputs = job, SchemaGatherer(heading, job.kinds, job.left_out)
+        self.parts: list[pl.DataFrame] = []
+        self.places, self.n_unlabelled = PlaceRuns(), 0
+
+    def needs(self, name: str) -> bool:
+        return name in self.job.with_roles or self.inputs.needs(name)
+
+    def add(self, batch: Table) -> None:
+        labelled = _with_target(batch, self.job.roles.target)
+        self.n_unlabelled += len(batch.frame) - len(labelled.frame)
+        self.parts.append(labelled.frame[self.job.with_roles].rechunk())
+        self.places.extend(labelled.places)
+        self.inputs.add(labelled)
+
+
+def _with_target(batch: Table, target: str) -> Table:
+    return batch.without(are_unlabelled(batch.frame[target]))
+
+
+def _streamed(
+    cells: Cells, purpose: Purpose, reading: Mapping[str, Any], job_for: Callable[[Table], _Job]
+) -> Labelled:
+    file, found = first_pass(
+        cells, read_options(reading), purpose, lambda heading: _FirstPass(heading, job_for(heading))
+    )
+    job, heading, frame = found.job, file.decision.heading, pl.concat(found.parts, rechunk=False)
+    notes = unlabelled_notes(job.roles.target, found.n_unlabelled, len(frame))
+    table = replace(heading, frame=frame, places=found.places).noting(*notes)
+    schema = job.completed(found.inputs.schema(heading), heading)
+    return Labelled(job.roles, schema, table, file)

@@ -1,0 +1,119 @@
+"""What a pass over a large file keeps of each column, for the rules of typing to judge."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.runtime.kernel import Array
+from surefit.table.files.codes import HIGHEST_CODE, N_LOWEST
+from surefit.table.files.streaming.readings import Parsed
+from surefit.table.files.table import Table
+from surefit.table.parsing.distinct import Counts, sample_of
+from surefit.table.parsing.tally import DECISIVE, MOST_LISTED, ORDINARY, UNUSUAL, Tally
+
+_DOUBTS_KEPT, _MOST_CARRIED = 20, 1000
+# Of the parsed cells that fit, a batch adds only a sample if this many of it are distinct.
+_SAMPLE, _MOST_DISTINCT = 500, 100
+_MOST_PIECES = 64
+
+
+class Evidence:
+    """Words are all counted. Of numbers and dates, so are the cells that were not read, that cast
+    doubt on the reading, or that are extreme; the others are only sampled.
+
+    counts_all: count every cell, as for a column whose values may be labels.
+    """
+
+    def __init__(self, name: str, dtype: Any, *, counts_all: bool = False) -> None:
+        self.name, self.dtype, self._counts_all = name, dtype, counts_all
+        self._pieces: list[Tally] = []
+        self._lowest, self._highest = np.empty(0), -np.inf
+
+    def carried_over(self) -> "Evidence":
+        """A fresh start that keeps the cells which settled something, lest it be undone."""
+        fresh = Evidence(self.name, self.dtype, counts_all=self._counts_all)
+        if self._pieces:
+            ranked = self._tally().entries.filter(pl.col("rank") > ORDINARY)
+            kept = ranked.sort("rank", "first", descending=[True, False]).head(_MOST_CARRIED)
+            fresh._pieces.append(Tally(kept.with_columns(rows=0.0), 0))
+        return fresh
+
+    def add(self, cells: pl.Series, places: Array, parsed: Parsed) -> None:
+        if not (cells.dtype == pl.String or cells.dtype.is_numeric()):
+            return
+        is_text, is_rest = cells.dtype == pl.String, np.ones(len(cells), bool)
+        telling = [doubt.arg_true().head(_DOUBTS_KEPT).to_numpy() for doubt in parsed.doubts]
+        for numbers in (parsed.values, cells):
+            if numbers.dtype.is_integer() or numbers.dtype.is_float():
+                telling.append(self._extremes(numbers.to_numpy()))
+                break
+        self._take(cells, places, telling, DECISIVE, is_rest)
+        if parsed.text is not None and parsed.values.null_count() > parsed.text.null_count():
+            is_unread = (parsed.values.is_null() & parsed.text.is_not_null()).to_numpy()
+            self._take(cells, places, [np.flatnonzero(is_unread & is_rest)], UNUSUAL, is_rest)
+        if not (is_text or self._counts_all or parsed.text is not None):
+            return
+        if not is_rest.all():
+            cells, places = cells.filter(is_rest), places[is_rest]
+        is_sampled = parsed.text is not None and not self._counts_all
+        if is_sampled and sample_of(cells, _SAMPLE).n_unique() > _MOST_DISTINCT:
+            present = cells.is_not_null().arg_true()
+            rows = sample_of(present, _SAMPLE).to_numpy()
+            self._keep(Tally.of(cells[rows], places[rows], rows_each=len(present) / len(rows)))
+        else:
+            self._keep(Tally.of(cells, places))
+
+    def _take(
+        self, cells: pl.Series, places: Array, picks: list[Array], rank: int, is_rest: Array
+    ) -> None:
+        if any(map(len, picks)):
+            is_picked = np.zeros(len(cells), bool)
+            is_picked[np.concatenate(picks).astype(np.int64)] = True
+            is_rest &= ~is_picked
+            self._keep(Tally.of(cells.filter(is_picked), places[is_picked], rank=rank))
+
+    def _extremes(self, values: Array) -> Array:
+        """The rows with one of the lowest values so far, or the highest. A code's are all given."""
+        bound = self._lowest[-1] if len(self._lowest) > N_LOWEST else np.inf
+        low = np.flatnonzero(values <= bound)
+        distinct = np.unique(values[low])[: N_LOWEST + 1]
+        fresh = np.setdiff1d(distinct, self._lowest, assume_unique=True)
+        self._lowest = np.union1d(self._lowest, fresh)[: N_LOWEST + 1]
+        rows = [low[np.isin(values[low], fresh)]] if len(fresh) else []
+        if len(distinct) and distinct[0] == self._lowest[0] <= HIGHEST_CODE:
+            rows.append(low[values[low] == distinct[0]])
+        if (highest := np.fmax.reduce(values)) > self._highest:
+            self._highest = highest
+            rows.append(np.flatnonzero(values == highest)[:1])
+        return np.concatenate(rows) if rows else low[:0]
+
+    def _keep(self, tally: Tally) -> None:
+        self._pieces.append(tally)
+        n_held = sum(len(piece.entries) for piece in self._pieces)
+        if n_held > 2 * MOST_LISTED or tally.threshold or len(self._pieces) > _MOST_PIECES:
+            self._tally()
+
+    def _tally(self) -> Tally:
+        if len(self._pieces) > 1:
+            self._pieces = [Tally.merged(self._pieces)]
+        return self._pieces[0]
+
+    def listing(self) -> tuple[pl.Series, Counts]:
+        if not self._pieces:
+            return pl.Series(self.name, [None], self.dtype), Counts(np.ones(1), np.zeros(1, int))
+        return self._tally().listing(self.name)
+
+
+def listing_of(columns: Iterable[Evidence], last_batch: Table) -> Table:
+    """A table of the cells that were kept. Shorter columns end in nulls that stand for no row."""
+    listings = [evidence.listing() for evidence in columns]
+    length = max(len(cells) for cells, _ in listings)
+    frame = pl.DataFrame(cells.extend_constant(None, length - len(cells)) for cells, _ in listings)
+    listed = {
+        cells.name: replace(counts, rows=np.pad(counts.rows, (0, length - len(cells))))
+        for cells, counts in listings
+    }
+    return replace(last_batch, frame=frame, places=np.zeros(length, np.int64), listed=listed)

@@ -1,0 +1,177 @@
+"""Giving the columns of a large file their types.
+
+The first batch suggests how each column is read. A pass reads all batches that way and gathers
+evidence, on which the ordinary rules then decide. Only if they decide otherwise is it repeated.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, Protocol, TypeVar
+
+import polars as pl
+
+from surefit.core.errors import InputError
+from surefit.table.files.options import Purpose, ReadOptions, find_column
+from surefit.table.files.streaming.cells import Cells
+from surefit.table.files.streaming.evidence import Evidence, listing_of
+from surefit.table.files.streaming.readings import Parsed, Reading, readings_of
+from surefit.table.files.table import Table, map_work
+from surefit.table.files.typed import with_types
+from surefit.table.files.wishes import has_date_name, wishes_of
+
+# Estimates for a column on the edge of a rule could go back and forth. The last reading stands.
+_MOST_PASSES = 5
+
+
+class Gatherer(Protocol):
+    """Whatever else is to be learned in the first pass."""
+
+    def needs(self, name: str) -> bool:
+        """Whether the next batch must have this column."""
+
+    def add(self, batch: Table) -> None: ...
+
+
+Gathered = TypeVar("Gathered", bound=Gatherer)
+
+
+class Decision(NamedTuple):
+    """`heading` has no rows, but the types, repairs and all else that a whole table would."""
+
+    heading: Table
+    readings: dict[str, Reading]
+
+
+class TypedFile(NamedTuple):
+    cells: Cells
+    decision: Decision
+
+    def batches(self, names: set[str] | None = None) -> Iterator[Table]:
+        """All the columns, or just those of `names`."""
+        heading, readings = self.decision
+        wanted = {name: each for name, each in readings.items() if names is None or name in names}
+        for batch in self.cells.batches(wanted.__contains__):
+
+            def read(cells: pl.Series) -> pl.Series:
+                return wanted[cells.name].values(wanted[cells.name].parse(cells))
+
+            columns = [batch.frame[name] for name in wanted]
+            values = map_work(read, columns, len(batch.places) * len(columns))
+            yield _batch_like(heading, values, batch)
+
+
+def _batch_like(heading: Table, columns: list[pl.Series], cells: Table) -> Table:
+    return replace(heading, frame=pl.DataFrame(columns), places=cells.places, repairs=())
+
+
+def first_pass(
+    cells: Cells, options: ReadOptions, purpose: Purpose, start: Callable[[Table], Gathered]
+) -> tuple[TypedFile, Gathered]:
+    """`start` makes a gatherer from a heading. The one returned has had every row, rightly read."""
+    study, decision, n_passes = _Study(cells, options, purpose), None, 0
+    while True:
+        decision, gathered, listing = study.run(decision, start)
+        if listing is None:
+            decision = None
+            continue
+        found, n_passes = study.decide(listing), n_passes + 1
+        if decision is not None and gathered is not None:
+            if (found.readings, found.heading.kinds) == (decision.readings, decision.heading.kinds):
+                return TypedFile(cells, found), gathered
+            if n_passes >= _MOST_PASSES:
+                return TypedFile(cells, decision), gathered
+        decision = found
+
+
+class _Study:
+    def __init__(self, cells: Cells, options: ReadOptions, purpose: Purpose) -> None:
+        self._cells, self._options, self._purpose = cells, options, purpose
+        self._evidence: dict[str, Evidence] = {}
+        self._unparsed: set[str] = set()
+        self._is_free_of_codes = cache(cells.is_free_of_codes)
+
+    def decide(self, listing: Table) -> Decision:
+        listing = self._cells.with_tidy_columns(listing)
+        typed = with_types(listing, self._options, self._purpose)
+        readings = readings_of(listing, typed, wishes_of(listing, self._options, self._purpose))
+        heading = replace(typed, frame=typed.frame.clear(), places=typed.places[:0], listed={})
+        return Decision(heading, readings)
+
+    def run(
+        self, decision: Decision | None, start: Callable[[Table], Gathered]
+    ) -> tuple[Decision | None, Gathered | None, Table | None]:
+        """One pass: the decision that it went by, what it gathered, and its evidence.
+
+        There is no evidence if a column that started as numbers turned out to need reading as text.
+        """
+        gathered, n_batches, is_void = None, 0, False
+
+        def is_wanted(name: str) -> bool:
+            return gathered is None or gathered.needs(name) or self._needs_evidence(name, decision)
+
+        for batch in self._cells.batches(is_wanted):
+            if not n_batches:
+                if decision is None:
+                    decision = self._suggested_by(batch)
+                self._evidence = {
+                    name: each.carried_over() for name, each in self._evidence.items()
+                }
+                gathered = None if decision is None else start(decision.heading)
+            n_batches += 1
+            is_void |= any(cells.dtype != self._evidence[cells.name].dtype for cells in batch.frame)
+            if is_void:
+                continue
+            columns = self._read(batch, decision, lambda name: n_batches == 1 or is_wanted(name))  # noqa: B023
+            if decision is not None and gathered is not None:
+                gathered.add(_batch_like(decision.heading, columns, batch))
+        return decision, gathered, None if is_void else listing_of(self._evidence.values(), batch)
+
+    def _suggested_by(self, batch: Table) -> Decision | None:
+        """None if this batch alone cannot be read, as when all its dates read both ways."""
+        names, purpose = batch.frame.columns, self._purpose
+        target = purpose.target and find_column(names, purpose.target)
+        wishes = wishes_of(batch, self._options, purpose)
+        self._unparsed = {name for name in names if wishes[name].kind == "id"}
+        self._evidence = {}
+        for name, dtype in batch.frame.schema.items():
+            may_be_index = name == names[0] and batch.has_header and self._cells.is_unnamed(name)
+            counts_all = may_be_index or (name == target and dtype == pl.String)
+            self._evidence[name] = Evidence(name, dtype, counts_all=counts_all)
+        decision = None
+        with suppress(InputError):
+            top = replace(batch, repairs=())
+            decision = self.decide(top)
+        return decision
+
+    def _needs_evidence(self, name: str, decision: Decision | None) -> bool:
+        dtype = self._evidence[name].dtype
+        if self._cells.is_unnamed(name):
+            return True
+        if name in self._unparsed or not (dtype == pl.String or dtype.is_numeric()):
+            return False
+        is_parsed = decision is None or decision.readings[name].form
+        return bool(
+            dtype == pl.String
+            or is_parsed
+            or has_date_name(name)
+            or not self._is_free_of_codes(name)
+        )
+
+    def _read(
+        self, batch: Table, decision: Decision | None, is_wanted: Callable[[str], bool]
+    ) -> list[pl.Series]:
+        readings = {} if decision is None else decision.readings
+
+        def read(cells: pl.Series) -> pl.Series | None:
+            reading = readings.get(cells.name)
+            parsed = Parsed(cells) if reading is None else reading.parse(cells)
+            if cells.name in watched:
+                self._evidence[cells.name].add(cells, batch.places, parsed)
+            return None if reading is None else reading.values(parsed)
+
+        columns = [cells for cells in batch.frame if is_wanted(cells.name)]
+        watched = {cells.name for cells in columns if self._needs_evidence(cells.name, decision)}
+        found = map_work(read, columns, len(batch.places) * len(watched))
+        return [values for values in found if values is not None]

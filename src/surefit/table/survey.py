@@ -1,0 +1,152 @@
+"""A schema for a table that is never whole: survey each batch, merge the surveys, then decide.
+
+A survey only keeps the cells that the rules in `kinds` look at. It decides nothing itself.
+"""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from surefit.core.errors import InputError, counted, quoted
+from surefit.table import frames
+from surefit.table.calendar import has_time_of_day, wall_clock
+from surefit.table.kinds import describe_columns, has_id_name, require_cells
+from surefit.table.parsing.distinct import ONE_EACH, Counts
+from surefit.table.parsing.tally import Tally
+from surefit.table.schema import Column, Schema
+
+_UNREAD_KINDS, _LISTED_KINDS = ("id", "constant"), ("category", "text", "date")
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """
+    columns: a tally where the distinct values matter; otherwise just the extreme values, with a
+        null if any is missing. None for a column that was not looked at.
+    categorical: the columns whose type says that they are categories.
+    """
+
+    n_rows: int
+    columns: dict[str, Tally | pl.Series | None]
+    categorical: frozenset[str] = frozenset()
+
+    def is_settled(self, name: str) -> bool:
+        """Whether later rows cannot change what this column is, so that they need not be seen."""
+        if name not in self.columns or isinstance(found := self.columns[name], Tally):
+            return False
+        return found is None or (found.dtype.is_numeric() and found.n_unique() > 1)
+
+
+def survey(frame: pl.DataFrame, *, kinds: Mapping[str, str] | None = None) -> Survey:
+    """`kinds` are the user's choices, the same that `schema_from` will be given."""
+    chosen = kinds or {}
+    columns = {cells.name: _summary(cells, chosen.get(cells.name)) for cells in frame}
+    names = (name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical))
+    return Survey(len(frame), columns, frozenset(names))
+
+
+def merged(earlier: Survey, later: Survey) -> Survey:
+    """The survey of both sets of rows. `later` may leave out the columns that are settled."""
+    columns = dict(earlier.columns)
+    for name, found in later.columns.items():
+        if isinstance(found, Tally):
+            found = found.changed(pl.col("first") + earlier.n_rows)
+        columns[name] = _both(name, columns[name], found) if name in columns else found
+    return Survey(earlier.n_rows + later.n_rows, columns, earlier.categorical | later.categorical)
+
+
+def schema_from(
+    survey: Survey,
+    *,
+    kinds: Mapping[str, str] | None = None,
+    written: Mapping[str, Column] | None = None,
+    keep_numbers: bool = False,
+) -> Schema:
+    """What `infer_schema` gives for all the rows. Warns of a category with too many levels."""
+    require_cells((survey.n_rows, len(survey.columns)))
+    names, chosen, n_unlisted = list(survey.columns), kinds or {}, {}
+
+    def cells_at(position: int) -> tuple[pl.Series, Counts]:
+        found = survey.columns[name := names[position]]
+        if isinstance(found, Tally):
+            cells, counts = found.listing(name)
+            n_unlisted[name] = counts.n_unlisted
+            return cells.cast(pl.Categorical) if name in survey.categorical else cells, counts
+        if found is None or _needs_tally(found, chosen.get(name)):
+            raise ValueError(f"Column {name!r} was surveyed for another kind.")
+        return found, ONE_EACH
+
+    types = (None if found is None else _cells(found).dtype for found in survey.columns.values())
+    are_numbers = [bool(dtype and (dtype.is_float() or dtype.is_integer())) for dtype in types]
+    columns = describe_columns(names, are_numbers, cells_at, chosen, written or {}, keep_numbers)
+    for column in columns:
+        if column.kind == "category" and n_unlisted.get(column.name):
+            warnings.warn(
+                f"Column {quoted(column.name)} has too many levels to list. The model knows "
+                f"{counted(len(column.levels), 'level')}, the common ones among them, and takes "
+                f"about {n_unlisted[column.name]:,} others as missing.",
+                stacklevel=2,
+            )
+    return Schema(columns, named=True)
+
+
+def _needs_tally(values: pl.Series, kind: str | None) -> bool:
+    if values.dtype in (pl.Date, pl.Datetime):
+        return kind in _LISTED_KINDS and kind != "date"
+    if not (values.dtype.is_numeric() or values.dtype.is_temporal()):
+        return True
+    return kind in _LISTED_KINDS or (kind is None and has_id_name(values.name))
+
+
+def _summary(cells: pl.Series, kind: str | None) -> Tally | pl.Series | None:
+    if kind in _UNREAD_KINDS:
+        return None
+    values = frames.cells_of(cells, cells.name).whole()
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+    elif isinstance(values.dtype, pl.Categorical):
+        values = values.cast(pl.String)
+    if _needs_tally(values, kind):
+        return Tally.of(values, np.arange(len(values)))
+    return _extremes(values)
+
+
+def _extremes(values: pl.Series) -> pl.Series:
+    """The lowest and highest, a null if there is one, and a time of day if there is one."""
+    rows: list[Any] = [values.arg_min(), values.arg_max()] if values.count() else []
+    if values.dtype == pl.Datetime:
+        rows += np.flatnonzero(has_time_of_day(wall_clock(values)))[:1].tolist()
+    return values.gather(rows).extend_constant(None, int(values.has_nulls()))
+
+
+def _cells(found: Tally | pl.Series) -> pl.Series:
+    return found.entries["cell"] if isinstance(found, Tally) else found
+
+
+def _both(name: str, earlier: Any, later: Any) -> Tally | pl.Series | None:
+    if earlier is None or later is None:
+        return None
+    # A batch in which a column has no value says nothing about its type.
+    if not _cells(earlier).count():
+        earlier = _blank_like(earlier, later)
+    elif not _cells(later).count():
+        later = _blank_like(later, earlier)
+    one, other = _cells(earlier).dtype, _cells(later).dtype
+    if one != other and not (one.is_numeric() and other.is_numeric()):
+        raise InputError(
+            f"Column {quoted(name)} holds {one} values in some rows and {other} values in "
+            "others. Give it one type."
+        )
+    if isinstance(earlier, Tally):
+        return Tally.merged([earlier, later])
+    both = pl.concat([earlier.to_frame(), later.to_frame()], how="vertical_relaxed")
+    return _extremes(both.to_series())
+
+
+def _blank_like(blank: Tally | pl.Series, model: Tally | pl.Series) -> Tally | pl.Series:
+    nulls = _cells(model).clear(len(_cells(blank)))
+    return Tally.of(nulls, np.arange(len(nulls))) if isinstance(model, Tally) else nulls
