@@ -108,6 +108,18 @@ def test_monotone_keeps_only_learners_that_honour_it():
     assert np.diff(model.predict_proba(grid)[:, 1]).min() >= 0
 
 
+@pytest.mark.parametrize(("event", "other"), [("default", "repaid"), ("yes", "no")])
+def test_monotone_speaks_of_the_positive_class_wherever_it_sorts(event, other):
+    X, noise = wavy(600, 3)
+    y = np.where(2 * X[:, 0] + noise > 1, event, other)
+    table = pl.DataFrame(X, schema=list("abc")).with_columns(y=y)
+    model = surefit.train(table, "y", monotone={"a": 1}, effort="fast")
+    grid = pl.DataFrame({"a": np.linspace(-3, 3, 200), "b": 0.3, "c": -0.2})
+    chances = model.predict_proba(grid)[:, model.classes_.tolist().index(event)]
+    assert model.positive_class_ == event
+    assert np.diff(chances).min() >= 0 and chances[-1] - chances[0] > 0.5
+
+
 def test_the_highest_effort_breeds_a_booster():
     X, signal = wavy(200)
     board = surefit.AutoRegressor("boosting", effort="best", folds=2).fit(X, signal).leaderboard_

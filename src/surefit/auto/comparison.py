@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 
 
 def compare(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> Comparison:
-    candidates = choose_candidates(data, settings)
+    candidates = choose_candidates(data, settings, positive)
     n_folds = settings.folds or _FOLDS[settings.effort]
     validation = CrossValidation(
         data, n_folds, metric_named(settings.metric, data.n_classes), positive

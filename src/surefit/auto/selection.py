@@ -17,7 +17,7 @@ from surefit.table.dataset import Dataset
 BASELINE = Candidate("Baseline", "baseline", fit_baseline, Settings(), "both")
 
 
-def choose_candidates(data: Dataset, settings: AutoSettings) -> list[Candidate]:
+def choose_candidates(data: Dataset, settings: AutoSettings, positive: int) -> list[Candidate]:
     """The baseline and this task's candidates, limited to the named families and estimators."""
     n_classes, effort, names = data.n_classes, settings.effort, settings.models
     names = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
@@ -36,7 +36,10 @@ def choose_candidates(data: Dataset, settings: AutoSettings) -> list[Candidate]:
         chosen = [_with_parameters(chosen[0], settings.parameters)]
     if settings.monotone:
         number_directions(data, settings.monotone)
-        chosen = [_constrained(candidate, settings.monotone) for candidate in chosen]
+        # A learner constrains the second class's chance, but the user speaks of the positive one.
+        sign = -1 if n_classes == 2 and positive == 0 else 1
+        directions = {name: sign * way for name, way in settings.monotone.items()}
+        chosen = [_constrained(candidate, directions) for candidate in chosen]
     return [BASELINE, *(_fitted_to(each, data, is_named=names is not None) for each in chosen)]
 
 

@@ -27,7 +27,8 @@ class AutoSettings(Settings):
         simplest that is within noise of it.
     monotone : dict or None, default=None
         1 for each column with which the prediction may only rise, and -1 where it may only fall.
-        Learners that cannot promise this are skipped.
+        With two classes that is the positive one's chance. Learners that cannot promise this are
+        skipped.
     kinds : dict or None, default=None
         Column kinds by name, to overrule the inferred ones: "number", "category", "text", "date",
         "id" or "constant". The last two are not learned from.

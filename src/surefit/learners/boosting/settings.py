@@ -49,7 +49,8 @@ class BoostingSettings(Settings):
         Try one random threshold for each feature, rather than all of them.
     monotonic_cst : dict, sequence or None, default=None
         1 where the prediction may only rise with a numeric column and -1 where it may only fall,
-        by column name or one for each column. For regression and two classes.
+        by column name or one for each column. For regression, and for the chance of the second of
+        two classes.
     early_stopping : bool or "auto", default="auto"
         Hold out rows by the split rule, keep the rounds that score best on them, and then set the
         leaf values from all rows. "auto" does so if `n_estimators` is None and there are at least
