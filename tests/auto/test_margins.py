@@ -6,6 +6,8 @@ import pytest
 import surefit
 from surefit.auto import portfolio
 from surefit.auto.portfolio import margins
+from surefit.auto.selection import choose_candidates
+from surefit.auto.settings import AutoSettings
 from surefit.auto.validation import CrossValidation
 from surefit.core.metrics import METRICS
 from surefit.runtime.run import Run
@@ -57,3 +59,14 @@ def test_a_large_table_gets_the_approximate_mode_and_a_huge_one_an_objection(mon
     monkeypatch.setattr(margins, "_MOST_LOW_RANK_WORK", 1e3)
     assert names(surefit.AutoRegressor().fit(X, y))["SVR"] == "skipped"
     assert names(surefit.AutoRegressor("SVR").fit(X, y))["SVR (approximate)"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "models", "is_tried"),
+    [(2, None, True), (10, None, False), (10, ["LinearSVC", "LogisticRegression (tuned)"], True)],
+)
+def test_slow_linear_models_stay_off_wide_tables_of_many_classes(n_classes, models, is_tried):
+    data = dataset_of(wavy(2000, 700)[0], np.arange(2000) % n_classes, n_classes)
+    chosen = choose_candidates(data, AutoSettings(models, effort="best"), positive=1)
+    tried = {candidate.name for candidate in chosen if not candidate.objection(data)}
+    assert ("LinearSVC" in tried, "LogisticRegression (tuned)" in tried) == (is_tried, is_tried)

@@ -1,6 +1,7 @@
 """Linear models in the comparison."""
 
 from surefit.auto.candidate import BEST, USUAL, Candidate
+from surefit.auto.portfolio.sizing import size_many_passes
 from surefit.learners.linear.least_squares import fit_least_squares, fit_penalised
 from surefit.learners.linear.logistic import fit_logistic
 from surefit.learners.linear.polynomial import count_terms, fit_polynomial
@@ -76,5 +77,6 @@ CANDIDATES = [
         "classes",
         BEST,
         "tuned",
+        sized=size_many_passes,
     ),
 ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from surefit.auto.candidate import BEST, SMALL, USUAL, Candidate, Effort
+from surefit.auto.portfolio.sizing import TOO_SLOW, objecting, size_many_passes
 from surefit.learners.multiclass import MOST_CLASSES_IN_PAIRS
 from surefit.learners.perceptron.fit import fit_perceptron
 from surefit.learners.perceptron.settings import PerceptronSettings
@@ -36,15 +37,11 @@ def _terms_per_row(data: Dataset) -> float:
     return float(_TERMS_FOR_A_LINK + features.numbers.shape[1] + levels + words)
 
 
-def _objecting(candidate: Candidate, reason: str) -> Candidate:
-    return replace(candidate, objection=lambda _: reason)
-
-
 def _size_kernel_machine(candidate: Candidate, data: Dataset, is_named: bool) -> Candidate:
     """Exact if that is quick, else of the highest rank that is, else not tried unasked."""
     settings: Any = candidate.settings
     if data.n_classes > MOST_CLASSES_IN_PAIRS:
-        return _objecting(candidate, "too many classes for a machine for each pair")
+        return objecting(candidate, "too many classes for a machine for each pair")
     if settings.rank == "auto" and float("inf") != settings.C:
         cost, n_rows = (
             _terms_per_row(data) * (_COST_OF_TUNING if settings.C == "cv" else 1),
@@ -59,7 +56,7 @@ def _size_kernel_machine(candidate: Candidate, data: Dataset, is_named: bool) ->
             rank for rank in _RANKS if visits * rank * (cost + rank / 4) <= _MOST_LOW_RANK_WORK
         ]
         if not ranks and not is_named:
-            return _objecting(candidate, "too slow on a table this large; name it to try it")
+            return objecting(candidate, TOO_SLOW)
         settings = replace(settings, rank=ranks[0] if ranks else _RANKS[-2])
     if not isinstance(settings.rank, int):
         return candidate
@@ -71,7 +68,11 @@ def _size_linear(candidate: Candidate, data: Dataset, is_named: bool) -> Candida
     work = data.n_rows * _terms_per_row(data) * max(1, data.n_classes - 1)
     if is_named or work <= _MOST_LINEAR_WORK:
         return candidate
-    return _objecting(candidate, "too slow on a table this large; name it to try it")
+    return objecting(candidate, TOO_SLOW)
+
+
+def _size_linear_machine(candidate: Candidate, data: Dataset, is_named: bool) -> Candidate:
+    return size_many_passes(_size_linear(candidate, data, is_named), data, is_named)
 
 
 def _kernel_machines(
@@ -107,7 +108,7 @@ CANDIDATES = [
         LinearSVCSettings(),
         "classes",
         BEST,
-        sized=_size_linear,
+        sized=_size_linear_machine,
     ),
     Candidate(
         "LinearSVR",
@@ -116,7 +117,7 @@ CANDIDATES = [
         LinearSVRSettings(),
         "amounts",
         BEST,
-        sized=_size_linear,
+        sized=_size_linear_machine,
     ),
     *_kernel_machines(USUAL, C=5.0),
     *_kernel_machines(BEST, "tuned", SMALL / 3, C="cv", gamma="cv", cv=3),
