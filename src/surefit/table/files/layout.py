@@ -147,12 +147,14 @@ class _Top:
         """Whether most of a row's words come again in their columns, as levels do."""
         row, below = self.rows[at].cells[:_COLUMNS_JUDGED], self.rows[at + 1 :]
         others = [other.cells for other in below if other.cells != row or len(below) > 20]
-        n_recurring = sum(
-            any(column < len(other) and other[column] == cell for other in others)
+        recurring = {
+            column
             for column, cell in enumerate(row)
-            if cell.strip()
-        )
-        return n_recurring > len(row) / 2
+            if cell.strip() and any(column < len(each) and each[column] == cell for each in others)
+        }
+        # Free text never recurs, so beside a level it is no sign of a header.
+        sentences = {column for column, cell in enumerate(row) if len(cell.split()) > 3}
+        return bool(recurring) and len(recurring | sentences) > len(row) / 2
 
     def holds_units(self, at: int) -> bool:
         """Whether a row has words above the numbers, and no value that data would have."""
