@@ -55,6 +55,13 @@ def test_a_planner_gets_intervals(command, loans):
     assert loans["rate"].is_between(ends["lower"], ends["upper"]).mean() == pytest.approx(
         0.91, abs=0.04
     )
+    measured = command("evaluate", "out", "loans.csv", "--interval", 0.9, "--json").json["metrics"]
+    assert (measured["interval_coverage"], measured["interval_width"]) == pytest.approx(
+        (
+            loans["rate"].is_between(ends["lower"], ends["upper"]).mean(),
+            (ends["upper"] - ends["lower"]).mean(),
+        )
+    )
     assert "between 0 and 1" in command("predict", "out", "loans.csv", "--interval", 90).err
 
 

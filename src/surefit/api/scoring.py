@@ -75,14 +75,17 @@ def _inputs(table: Table) -> Any:
     return table.frame if table.sparse is None else table.sparse
 
 
+def _ends(model: Any, inputs: Any, coverage: float) -> Array:
+    """The intervals' lower ends, and their upper ends."""
+    if not hasattr(model, "predict_interval"):
+        raise InputError("Intervals need a regression from train, or a ConformalRegressor.")
+    return np.asarray(model.predict_interval(inputs, coverage).T)
+
+
 def _extras(model: Any, inputs: Any, extras: Extras) -> list[pl.Series]:
     columns: list[pl.Series] = []
     if extras.coverage is not None:
-        if not hasattr(model, "predict_interval"):
-            raise InputError("Intervals need a regression from train, or a ConformalRegressor.")
-        columns += map(
-            pl.Series, ("lower", "upper"), model.predict_interval(inputs, extras.coverage).T
-        )
+        columns += map(pl.Series, ("lower", "upper"), _ends(model, inputs, extras.coverage))
     if extras.n_reasons:
         columns += (
             model.explain(inputs, extras.reference)
@@ -137,9 +140,13 @@ def _unseen_levels(schema: Schema, table: Table) -> list[str]:
 
 
 def evaluate_table(
-    model: Any, data: Any, target_name: str | None = None, **reading: Any
+    model: Any,
+    data: Any,
+    target_name: str | None = None,
+    coverage: float | None = None,
+    **reading: Any,
 ) -> Evaluation:
-    """Every metric of the task, on the rows that have a target."""
+    """Every metric of the task and, given a `coverage`, of its intervals, on the labelled rows."""
     table, name = labelled_table(model, data, target_name, reading)
     frame, weight = table.frame, getattr(model, "roles_", Roles()).weight
     with table.naming_places():
@@ -148,6 +155,11 @@ def evaluate_table(
         )
         inputs = frame.drop(name) if table.sparse is None else table.sparse
         scores = _scores(model, inputs, frame[name], weights)
+        if coverage is not None:
+            (lower, upper), truth = _ends(model, inputs, coverage), frame[name].to_numpy()
+            is_inside = (lower <= truth) & (truth <= upper)
+            scores["interval_coverage"] = float(np.average(is_inside, weights=weights))
+            scores["interval_width"] = float(np.average(upper - lower, weights=weights))
     return Evaluation(len(frame), scores, [*table.repairs, *_novelties(model, table)])
 
 

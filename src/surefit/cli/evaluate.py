@@ -20,6 +20,10 @@ def evaluate(
         str | None,
         typer.Option(metavar="COL", help="The column of true values, if not as in training."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        typer.Option(metavar="COVERAGE", help="Also measure the intervals, such as those for 0.9."),
+    ] = None,
     as_json: AsJson = False,
     *,
     reading: dict[str, Any],
@@ -33,7 +37,7 @@ def evaluate(
 
     with console.progress():
         model = load(model_file(path))
-        n_rows, scores, warnings = evaluate_table(model, data, target, **reading)
+        n_rows, scores, warnings = evaluate_table(model, data, target, interval, **reading)
     console.warn(*warnings)
     if as_json:
         console.print_json({"rows": n_rows, "metrics": scores, "warnings": warnings})
