@@ -1,8 +1,9 @@
 # Each target sets up what it needs in .venv. Only Python 3.11+ and make are required.
 PYTHON ?= python3
+CHROMIUM ?= chromium
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench picture clean
 
 demo: .venv/.has-base
 	$(BIN)/surefit demo
@@ -20,6 +21,12 @@ lint: .venv/.has-lint
 # For example: make bench ARGS="boosting --quick"
 bench: .venv/.has-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE -u PYTHONDONTWRITEBYTECODE $(BIN)/python -m benchmarks $(ARGS)
+
+# The README's picture of the report.
+picture: .venv/.has-base
+	$(BIN)/surefit demo --out surefit-runs/picture
+	$(CHROMIUM) --headless --hide-scrollbars --window-size=1020,1205 --force-device-scale-factor=0.75 \
+		--virtual-time-budget=5000 --screenshot=docs/report.png surefit-runs/picture/report.html
 
 clean:
 	rm -rf .venv dist surefit-runs

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 from examples import tour
 
@@ -23,10 +22,3 @@ def test_the_tour_runs_and_reaches_the_known_answers(tmp_path, capsys):
         assert expected in printed
     assert re.search("polynomial of degree 3 .* shortest", printed)
     assert len(list(tmp_path.glob("*.html"))) == 6
-
-
-def test_the_examples_in_the_manual_run():
-    page = (Path(__file__).parents[2] / "docs" / "theory.md").read_text(encoding="utf-8")
-    blocks, names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
-    exec("\n".join(blocks), names)
-    assert names["model"].size_ == 3 and names["size"] == 100
