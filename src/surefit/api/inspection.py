@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from surefit.api.tables import open_table, schema_of
-from surefit.table.files.options import Purpose
+from surefit.api.tables import SchemaGatherer, open_if_large, open_table, schema_of
+from surefit.table.files.options import Purpose, read_options
+from surefit.table.files.streaming.typed import first_pass
+from surefit.table.files.table import Table
 from surefit.table.kinds import infer_schema
-from surefit.table.profile import Profile, profile, sparse_profile
+from surefit.table.profile import Extent, Profile, extent_of, profile, profile_of, sparse_profile
 
 
 class Inspection(NamedTuple):
@@ -16,10 +18,35 @@ class Inspection(NamedTuple):
     repairs: list[str]
 
 
+class _FirstPass:
+    def __init__(self, heading: Table, kinds: Mapping[str, str]) -> None:
+        self._columns, self._n_rows = SchemaGatherer(heading, kinds, set()), 0
+        self._extents = [Extent(0)] * heading.frame.width
+
+    def needs(self, name: str) -> bool:
+        return True
+
+    def add(self, batch: Table) -> None:
+        self._columns.add(batch)
+        self._n_rows += len(batch.frame)
+        self._extents = list(map(Extent.plus, self._extents, map(extent_of, batch.frame)))
+
+    def inspection(self, heading: Table) -> Inspection:
+        schema, types = self._columns.schema(heading), heading.frame.dtypes
+        columns = list(map(profile_of, schema.columns, types, self._extents))
+        return Inspection(self._n_rows, len(columns), columns, list(heading.repairs))
+
+
 def inspect_table(
     data: Any, target: str | None, kinds: Mapping[str, str], reading: Mapping[str, Any]
 ) -> Inspection:
-    table = open_table(data, reading, Purpose(target, kinds))
+    purpose = Purpose(target, kinds)
+    if (cells := open_if_large(data, reading, purpose)) is not None:
+        file, found = first_pass(
+            cells, read_options(reading), purpose, lambda heading: _FirstPass(heading, kinds)
+        )
+        return found.inspection(file.decision.heading)
+    table = open_table(data, reading, purpose)
     frame, repairs = table.frame, list(table.repairs)
     if table.sparse is None:
         with table.naming_places():

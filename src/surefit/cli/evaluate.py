@@ -30,8 +30,8 @@ def evaluate(
 ) -> None:
     """Score a model on new rows whose target is known."""
     with quick_imports():
+        from surefit.api.evaluation import evaluate_table
         from surefit.api.files import load
-        from surefit.api.scoring import evaluate_table
         from surefit.auto.leaderboard import number_text
         from surefit.core.metrics import METRICS
 

@@ -1,5 +1,6 @@
 """surefit predict"""
 
+import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,12 +17,13 @@ def predict(
     path: ModelPath,
     data: Data,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write here, as .csv, .tsv, .xlsx, .parquet, .arrow, .jsonl or .json.",
+            help="Write here, as .csv, .tsv, .xlsx, .parquet, .arrow, .jsonl or .json. "
+            "FOLDER/ gets a Parquet file for each batch of rows.",
         ),
     ] = None,
     interval: Annotated[
@@ -49,14 +51,16 @@ def predict(
     """Predict for each row of a table. Prints CSV."""
     with quick_imports():
         from surefit.api.files import load
-        from surefit.api.scoring import Extras, predict_table
-        from surefit.table.files.writer import require_writable, write_table
+        from surefit.api.scoring import Extras, predict_batches
+        from surefit.table.files.writer import Output
 
-    if output is not None:
-        require_not_an_input(output, data, model_file(path), *filter(None, [reference]))
-        require_writable(output)
+    place = Output.named(output)
+    if place.path is not None:
+        require_not_an_input(place.first_file, data, model_file(path), *filter(None, [reference]))
+        place.require_writable()
     with console.progress():
-        extras = Extras(interval, reasons, toward, reference)
-        predictions = predict_table(load(model_file(path)), data, extras, **reading)
-    console.warn(*predictions.warnings)
-    console.warn(*write_table(predictions.frame, output, verbatim=verbatim))
+        model, extras = load(model_file(path)), Extras(interval, reasons, toward, reference)
+        batches = predict_batches(model, data, extras, lambda said: console.warn(*said), **reading)
+        # A small table is then finished, with its warnings, before anything is written.
+        first = list(itertools.islice(batches, 2))
+    console.warn(*place.write(itertools.chain(first, batches), verbatim=verbatim))

@@ -41,12 +41,11 @@ def quoted(value: object) -> str:
     return repr(value)
 
 
-def listed(values: Iterable[object]) -> str:
+def listed(values: Iterable[object], n_others: int = 0) -> str:
     values = list(values)
     shown = ", ".join(map(quoted, values[:_MOST_LISTED]))
-    return (
-        shown if len(values) <= _MOST_LISTED else f"{shown} and {len(values) - _MOST_LISTED} more"
-    )
+    n_more = max(0, len(values) - _MOST_LISTED) + n_others
+    return f"{shown} and {n_more} more" if n_more else shown
 
 
 def counted(number: int, noun: str) -> str:

@@ -4,7 +4,7 @@ A metric first digests the predictions, then scores any weighting of the rows ch
 weights and the resampling behind error bars are both weightings.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ def _accuracy(outcomes: Outcomes) -> Scorer:
     return _mean_of((outcomes.predicted.argmax(axis=1) == outcomes.truth).astype(float))
 
 
-def _class_tallies(outcomes: Outcomes) -> Callable[[Array], list[Array]]:
+def class_tallies(outcomes: Outcomes) -> Callable[[Array], list[Array]]:
     """For each class, the weight that is correctly found, truly there, and predicted."""
     truth, n_classes = outcomes.truth, outcomes.predicted.shape[1]
     chosen = outcomes.predicted.argmax(axis=1)
@@ -59,52 +59,58 @@ def _class_tallies(outcomes: Outcomes) -> Callable[[Array], list[Array]]:
     ]
 
 
+def balanced_accuracy_of(tallies: Sequence[Array]) -> float:
+    found, actual, _ = tallies
+    return float(np.mean(found[actual > 0] / actual[actual > 0]))
+
+
 def _balanced_accuracy(outcomes: Outcomes) -> Scorer:
-    tally = _class_tallies(outcomes)
+    tally = class_tallies(outcomes)
+    return lambda weights: balanced_accuracy_of(tally(weights))
 
-    def score(weights: Array) -> float:
-        found, actual, _ = tally(weights)
-        return float(np.mean(found[actual > 0] / actual[actual > 0]))
 
-    return score
+def f1_of(tallies: Sequence[Array], positive: int) -> float:
+    found, actual, chosen = tallies
+    occurs = actual + chosen > 0
+    by_class = 2 * found / np.where(occurs, actual + chosen, 1)
+    return float(by_class[positive] if len(found) == 2 else by_class[occurs].mean())
 
 
 def _f1(outcomes: Outcomes) -> Scorer:
-    tally = _class_tallies(outcomes)
+    tally = class_tallies(outcomes)
+    return lambda weights: f1_of(tally(weights), outcomes.positive)
 
-    def score(weights: Array) -> float:
-        found, actual, chosen = tally(weights)
-        occurs = actual + chosen > 0
-        by_class = 2 * found / np.where(occurs, actual + chosen, 1)
-        return float(by_class[outcomes.positive] if len(found) == 2 else by_class[occurs].mean())
 
-    return score
+def ranked_classes(n_classes: int) -> Sequence[int]:
+    return [1] if n_classes == 2 else range(n_classes)
+
+
+def mean_area(by_rank: Iterable[tuple[Array, Array]]) -> float:
+    """The AUC, from the weights of each class's members and of the others, in order of rank."""
+    areas = [
+        np.sum(members * (np.cumsum(others) - others / 2)) / pairs
+        for members, others in by_rank
+        if (pairs := members.sum() * others.sum())
+    ]
+    return float(np.mean(areas)) if areas else np.nan
 
 
 def _auc(outcomes: Outcomes) -> Scorer:
-    n_classes = outcomes.predicted.shape[1]
     rankings = [
         (np.unique(outcomes.predicted[:, label], return_inverse=True)[1], outcomes.truth == label)
-        for label in ([1] if n_classes == 2 else range(n_classes))
+        for label in ranked_classes(outcomes.predicted.shape[1])
     ]
-
-    def score(weights: Array) -> float:
-        areas = []
-        for rank, is_member in rankings:
-            members = np.bincount(rank, weights * is_member)
-            others = np.bincount(rank, weights * ~is_member)
-            if pairs := members.sum() * others.sum():
-                areas.append(np.sum(members * (np.cumsum(others) - others / 2)) / pairs)
-        return float(np.mean(areas)) if areas else np.nan
-
-    return score
+    return lambda weights: mean_area(
+        (np.bincount(rank, weights * is_member), np.bincount(rank, weights * ~is_member))
+        for rank, is_member in rankings
+    )
 
 
 def _mae(outcomes: Outcomes) -> Scorer:
     return _mean_of(np.abs(outcomes.predicted - outcomes.truth))
 
 
-def _root_mean_square(values: Array) -> Scorer:
+def root_mean_square(values: Array) -> Scorer:
     # Dividing first keeps the squares of huge values finite.
     unit = float(np.abs(values).max()) or 1.0
     mean_square = _mean_of(np.square(values / unit))
@@ -112,17 +118,21 @@ def _root_mean_square(values: Array) -> Scorer:
 
 
 def _rmse(outcomes: Outcomes) -> Scorer:
-    return _root_mean_square(outcomes.predicted - outcomes.truth)
+    return root_mean_square(outcomes.predicted - outcomes.truth)
+
+
+def centre_and_spread(values: Array, weights: Array) -> tuple[float, float]:
+    centre = _mean_of(values)(weights)
+    return centre, root_mean_square(values - centre)(weights)
+
+
+def r2_of(rmse: float, spread: float) -> float:
+    return 1 - (rmse / spread) ** 2 if spread else np.nan
 
 
 def _r2(outcomes: Outcomes) -> Scorer:
-    error, mean = _rmse(outcomes), _mean_of(outcomes.truth)
-
-    def score(weights: Array) -> float:
-        spread = _root_mean_square(outcomes.truth - mean(weights))(weights)
-        return 1 - (error(weights) / spread) ** 2 if spread else np.nan
-
-    return score
+    error = _rmse(outcomes)
+    return lambda weights: r2_of(error(weights), centre_and_spread(outcomes.truth, weights)[1])
 
 
 @dataclass(frozen=True)
@@ -202,5 +212,5 @@ def standard_error(scorer: Scorer, weights: Array, part_of_row: Array) -> float:
     scores = scores[~np.isnan(scores)]
     if len(scores) < 2:
         return np.nan
-    deviation = _root_mean_square(scores - scores.mean())(np.ones(len(scores)))
+    deviation = root_mean_square(scores - scores.mean())(np.ones(len(scores)))
     return deviation * (len(scores) - 1) ** 0.5

@@ -1,7 +1,7 @@
 """How new rows differ from the training rows, column by column."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -10,6 +10,7 @@ from surefit.core.errors import counted, listed, quoted
 from surefit.runtime.kernel import Array
 from surefit.table.background import Background, bin_shares, level_shares
 from surefit.table.features import Features
+from surefit.table.schema import Schema
 
 # By convention a population stability index above this is a large shift.
 _LARGE_SHIFT = 0.25
@@ -34,32 +35,69 @@ def stability_index(expected: Array, found: Array, n_rows: int) -> float:
     return max(0.0, float(index - chdtri(max(1, len(before) - 1), _FALSE_ALARM) / n_rows))
 
 
-def shifts(background: Background, features: Features) -> dict[str, float]:
+class Outlier(NamedTuple):
+    """The first value of a number that is far outside its training range, and how many are."""
+
+    n_rows: int
+    value: float
+    place: str
+
+
+class Census(NamedTuple):
+    """How many rows fall in each bin of each number, and have each level of each category."""
+
+    n_rows: int
+    in_bins: Array
+    in_levels: list[Array]
+    outliers: dict[int, Outlier]
+
+    def plus(self, later: "Census") -> "Census":
+        outliers = later.outliers | self.outliers
+        for at in self.outliers.keys() & later.outliers.keys():
+            n_rows = self.outliers[at].n_rows + later.outliers[at].n_rows
+            outliers[at] = outliers[at]._replace(n_rows=n_rows)
+        in_levels = list(map(np.add, self.in_levels, later.in_levels))
+        return Census(self.n_rows + later.n_rows, self.in_bins + later.in_bins, in_levels, outliers)
+
+
+def census_of(background: Background, features: Features, place_of: Callable[[int], str]) -> Census:
+    """`place_of` says where the user will find a row."""
+    n_rows, weights = features.n_rows, np.ones(features.n_rows)
+    in_bins = bin_shares(features.numbers, weights, background.edges) * n_rows
+    in_levels = [shares * n_rows for shares in level_shares(features, weights)]
+    return Census(n_rows, in_bins, in_levels, _outliers(background, features.numbers, place_of))
+
+
+def _outliers(
+    background: Background, numbers: Array, place_of: Callable[[int], str]
+) -> dict[int, Outlier]:
+    """Values beyond the training range by more than that range's own width."""
+    low, high = background.minimum, background.maximum
+    with np.errstate(over="ignore"):
+        is_far = (numbers < low - (high - low)) | (numbers > high + (high - low))
+    firsts = {int(at): int(is_far[:, at].argmax()) for at in np.flatnonzero(is_far.any(axis=0))}
+    return {
+        at: Outlier(int(is_far[:, at].sum()), float(numbers[row, at]), place_of(row))
+        for at, row in firsts.items()
+    }
+
+
+def shifts(background: Background, schema: Schema, census: Census) -> dict[str, float]:
     """The index of each number and category. Dates are left out: they are meant to move on."""
-    schema, weights = features.schema, np.ones(features.n_rows)
-    numbers = zip(
-        schema.numbers,
-        background.number_shares,
-        bin_shares(features.numbers, weights, background.edges),
-        strict=True,
-    )
-    levels = zip(
-        schema.categories, background.level_shares, level_shares(features, weights), strict=True
-    )
+    numbers = zip(schema.numbers, background.number_shares, census.in_bins, strict=True)
+    levels = zip(schema.categories, background.level_shares, census.in_levels, strict=True)
     pairs: list[Any] = [
         (number.column, *rest) for number, *rest in numbers if number.name == number.column
     ]
     pairs += [(column.name, *rest) for column, *rest in levels]
-    return {name: stability_index(before, after, features.n_rows) for name, before, after in pairs}
+    n_rows = census.n_rows
+    return {name: stability_index(before, found / n_rows, n_rows) for name, before, found in pairs}
 
 
-def drift_warnings(
-    background: Background, features: Features, place_of: Callable[[int], str]
-) -> list[str]:
-    """`place_of` says where the user will find a row."""
+def drift_warnings(background: Background, schema: Schema, census: Census) -> list[str]:
     warnings = []
-    if features.n_rows >= _FEWEST_ROWS:
-        indices = shifts(background, features)
+    if census.n_rows >= _FEWEST_ROWS:
+        indices = shifts(background, schema, census)
         moved = sorted(
             (name for name in indices if indices[name] > _LARGE_SHIFT),
             key=lambda name: -indices[name],
@@ -70,23 +108,11 @@ def drift_warnings(
                 f"(stability index up to {indices[moved[0]]:.2f}; over {_LARGE_SHIFT} is large). "
                 "Scores and intervals may not hold."
             )
-    return warnings + _far_outside(background, features, place_of)
-
-
-def _far_outside(
-    background: Background, features: Features, place_of: Callable[[int], str]
-) -> list[str]:
-    """Values beyond the training range by more than that range's own width."""
-    low, high = background.minimum, background.maximum
-    with np.errstate(over="ignore"):
-        is_far = (features.numbers < low - (high - low)) | (features.numbers > high + (high - low))
-    warnings = []
-    for at in np.flatnonzero(is_far.any(axis=0)):
-        number, row = features.schema.numbers[at], int(is_far[:, at].argmax())
-        if number.name == number.column:
-            warnings.append(
-                f"Column {quoted(number.name)} is far outside its training range of "
-                f"{low[at]:.6g} to {high[at]:.6g} in {counted(int(is_far[:, at].sum()), 'row')}, "
-                f"such as {features.numbers[row, at]:.6g} in {place_of(row)}. Has its unit changed?"
-            )
-    return warnings[:_MOST_COLUMNS_NAMED]
+    far = [
+        f"Column {quoted(number.name)} is far outside its training range of "
+        f"{background.minimum[at]:.6g} to {background.maximum[at]:.6g} in "
+        f"{counted(n_rows, 'row')}, such as {value:.6g} in {place}. Has its unit changed?"
+        for at, (n_rows, value, place) in sorted(census.outliers.items())
+        if (number := schema.numbers[at]).name == number.column
+    ]
+    return warnings + far[:_MOST_COLUMNS_NAMED]

@@ -24,27 +24,60 @@ class Profile(NamedTuple):
     max: Any = None
 
 
+class Extent(NamedTuple):
+    """Of the numbers or dates in some rows of a column. Dates have no mean."""
+
+    n_missing: int
+    n_present: int = 0
+    mean: Any = None
+    lowest: Any = None
+    highest: Any = None
+
+    def plus(self, other: "Extent") -> "Extent":
+        n_missing, n_present = self.n_missing + other.n_missing, self.n_present + other.n_present
+        if not (self.n_present and other.n_present):
+            return (self if self.n_present else other)._replace(n_missing=n_missing)
+        mean = None
+        if self.mean is not None:
+            mean = sum(part.mean * (part.n_present / n_present) for part in (self, other))
+        ends = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        return Extent(n_missing, n_present, mean, *ends)
+
+
 def profile(frame: pl.DataFrame, schema: Schema) -> list[Profile]:
-    return [_profile(values, column) for values, column in zip(frame, schema.columns, strict=True)]
+    return [
+        profile_of(column, values.dtype, extent_of(values, column))
+        for values, column in zip(frame, schema.columns, strict=True)
+    ]
 
 
-def _profile(values: pl.Series, column: Column) -> Profile:
-    heading = column.name, column.kind, treatment(column)
-    if column.kind == "number" or values.dtype.is_numeric():
+def extent_of(values: pl.Series, column: Column | None = None) -> Extent:
+    """Without the `column`, whatever may turn out to be numbers is measured."""
+    may_be_numbers = values.dtype in (pl.Boolean, pl.Time, pl.Duration)
+    if values.dtype.is_numeric() or (may_be_numbers if column is None else column.kind == "number"):
         present = read_numbers(values, column).astype(np.float64, copy=False)
         present = present[~np.isnan(present)]
         if not len(present):
-            return Profile(*heading, len(values))
+            return Extent(len(values))
         lowest, highest = float(present.min()), float(present.max())
         # A power of two keeps the sum of huge values finite, and costs no digits.
         scale = 2.0**64 if max(-lowest, highest) > 1e280 else 1.0
         with np.errstate(invalid="ignore"):
             mean = float((present / scale).mean() * scale)
-        return Profile(*heading, len(values) - len(present), mean, lowest, highest)
-    if values.dtype in (pl.Date, pl.Datetime) and values.count():
-        shown = values if column.has_clock else values.cast(pl.Date)
-        return Profile(*heading, values.null_count(), None, str(shown.min()), str(shown.max()))
-    return Profile(*heading, values.null_count())
+        return Extent(len(values) - len(present), len(present), mean, lowest, highest)
+    if values.dtype in (pl.Date, pl.Datetime):
+        return Extent(values.null_count(), values.count(), None, values.min(), values.max())
+    return Extent(values.null_count())
+
+
+def profile_of(column: Column, dtype: Any, extent: Extent) -> Profile:
+    heading = column.name, column.kind, treatment(column), extent.n_missing
+    if dtype in (pl.Date, pl.Datetime) and extent.n_present:
+        ends = pl.Series([extent.lowest, extent.highest], dtype=dtype)
+        return Profile(*heading, None, *map(str, ends if column.has_clock else ends.cast(pl.Date)))
+    if column.kind == "number" or dtype.is_numeric():
+        return Profile(*heading, extent.mean, extent.lowest, extent.highest)
+    return Profile(*heading)
 
 
 def sparse_profile(matrix: Any, first_index: int) -> list[Profile]:

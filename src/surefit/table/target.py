@@ -109,6 +109,10 @@ def label_text(classes: Array) -> list[str]:
 
 def positive_class(classes: Array, numbers: Array, chosen: object = None) -> int:
     """The class that counts as the event: the chosen one, else a yes or a 1, else the rarer."""
+    return positive_among(classes, np.bincount(numbers, minlength=len(classes)), chosen)
+
+
+def positive_among(classes: Array, counts: Array, chosen: object = None) -> int:
     names = label_text(classes)
     if chosen is not None:
         if len(classes) != 2:
@@ -119,7 +123,6 @@ def positive_class(classes: Array, numbers: Array, chosen: object = None) -> int
             raise unknown_name("class", name, names)
         return found
     said_yes = [number for number, name in enumerate(names) if name.lower() in YES_WORDS]
-    counts = np.bincount(numbers, minlength=len(classes))
     return said_yes[0] if len(said_yes) == 1 else int(len(counts) - 1 - counts[::-1].argmin())
 
 

@@ -53,10 +53,12 @@ def split_target(
 
 def count_errors(model: Any, path: Path, target: str) -> tuple[int, int]:
     """How many labelled rows `predict` gets wrong, unweighted, and how many there are."""
-    from surefit.api.scoring import labelled_table
+    from surefit.api.evaluation import LabelledBatches
 
-    table, name = labelled_table(model, path, target, {})
-    console.warn(*table.repairs)
-    inputs = table.frame.drop(name) if table.sparse is None else table.sparse
-    truth = model.classes_[table.frame[name].to_numpy()]
-    return int((model.predict(inputs) != truth).sum()), len(truth)
+    batches, n_errors = LabelledBatches(model, path, target, {}), 0
+    for table, name in batches:
+        inputs = table.frame.drop(name) if table.sparse is None else table.sparse
+        truth = model.classes_[table.frame[name].to_numpy()]
+        n_errors += int((model.predict(inputs) != truth).sum())
+    console.warn(*batches.repairs)
+    return n_errors, batches.n_rows

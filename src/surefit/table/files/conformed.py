@@ -1,6 +1,8 @@
 """Reading a new file's columns as a model's schema says, with the file's own conventions."""
 
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -17,20 +19,44 @@ from surefit.table.schema import Column, Schema
 
 
 def conformed(table: Table, options: ReadOptions, schema: Schema) -> Table:
-    """Only columns that the model knows are read, so that no other can be at fault."""
-    frame = _with_trained_names(table, schema)
-    conventions = Conventions(frame, table.separator, options.decimal, options.dates)
-    named, given = missing_by_column(frame.columns, options), {cells.name: cells for cells in frame}
-    read, repairs = [], []
-    for column in (*schema.used, *schema.outcomes):
-        if (cells := given.get(column.name)) is None or not column.is_used:
-            continue
-        if words := {*named[None], *named.get(column.name, ())} - {NO_GUESSING}:
-            column = replace(column, missing=(*column.missing, *words))
-        if cells.dtype == pl.String or column.missing:
-            read.append(_replayed(cells, column, conventions))
-            repairs += _missing_notes(cells, column) if column.kind in ("number", "date") else []
-    return replace(table, frame=frame.with_columns(read)).noting(*repairs)
+    table, conformer = (
+        replace(table, frame=with_trained_names(table, schema)),
+        Conformer(options, schema),
+    )
+    conventions = Conventions(table.frame, table.separator, options.decimal, options.dates)
+    return conformer.conformed(table, conventions).noting(*conformer.notes())
+
+
+class Conformer:
+    """Reads the rows of one table, which may come in several batches."""
+
+    def __init__(self, options: ReadOptions, schema: Schema) -> None:
+        self._options, self._columns = options, (*schema.used, *schema.outcomes)
+        self._named: dict[str | None, list[str]] = {}
+        # For each column, how many of its cells were read as missing because they were each word.
+        self._blanked: dict[str, Counter[Any]] = {}
+
+    def conformed(self, table: Table, conventions: Conventions) -> Table:
+        """Only columns that the model knows are read, so that no other can be at fault."""
+        named = self._named = self._named or missing_by_column(table.frame.columns, self._options)
+        given, read = {cells.name: cells for cells in table.frame}, []
+        for column in self._columns:
+            if (cells := given.get(column.name)) is None or not column.is_used:
+                continue
+            if words := {*named[None], *named.get(column.name, ())} - {NO_GUESSING}:
+                column = replace(column, missing=(*column.missing, *words))
+            if cells.dtype == pl.String or column.missing:
+                read.append(_replayed(cells, column, conventions))
+            if column.missing and column.kind in ("number", "date"):
+                self._blanked.setdefault(column.name, Counter()).update(_missing(cells, column))
+        return replace(table, frame=table.frame.with_columns(read))
+
+    def notes(self) -> list[str]:
+        return [
+            f"Read {listed(words)} as missing in {counted(n, 'cell')} of {quoted(name)}."
+            for name, words in self._blanked.items()
+            if (n := words.total())
+        ]
 
 
 def _replayed(cells: pl.Series, column: Column, conventions: Conventions) -> pl.Series:
@@ -43,20 +69,17 @@ def _replayed(cells: pl.Series, column: Column, conventions: Conventions) -> pl.
     return blanked(cells, column.missing_codes) if cells.dtype.is_numeric() else cells
 
 
-def _missing_notes(cells: pl.Series, column: Column) -> list[str]:
-    if not column.missing:
-        return []
+def _missing(cells: pl.Series, column: Column) -> dict[Any, int]:
     if cells.dtype == pl.String:
         found = cells.filter(cells.str.strip_chars().is_in(column.missing))
     elif cells.dtype.is_numeric():
         found = cells.filter(cells.cast(pl.Float64).is_in(column.missing_codes))
     else:
-        return []
-    note = f"Read {listed(found.unique(maintain_order=True))} as missing in "
-    return [f"{note}{counted(len(found), 'cell')} of {quoted(column.name)}."] * bool(len(found))
+        return {}
+    return dict(zip(found.unique(maintain_order=True), found.unique_counts(), strict=True))
 
 
-def _with_trained_names(table: Table, schema: Schema) -> pl.DataFrame:
+def with_trained_names(table: Table, schema: Schema) -> pl.DataFrame:
     frame, known = table.frame, [column.name for column in (*schema.columns, *schema.outcomes)]
     if not schema.named and table.sparse is None and frame.width == len(schema.columns):
         return frame.rename(dict(zip(frame.columns, known, strict=False)))

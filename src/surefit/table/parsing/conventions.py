@@ -39,15 +39,21 @@ class Conventions:
         return [sample_of(column).str.strip_chars() for column in texts]
 
     @cached_property
-    def _marks(self) -> set[str]:
+    def table_marks(self) -> set[str]:
         numeric = [sample for sample in self._samples if numbers.share_of_numbers(sample) > 0.5]
         has_floats = any(dtype.is_float() for dtype in self.table.dtypes)
         return set("." * has_floats).union(*map(numbers.marks_shown, numeric))
 
     @cached_property
-    def _orders(self) -> set[Order]:
+    def table_orders(self) -> set[Order]:
         possible = map(dates.possible_orders, self._samples)
         return {orders[0] for orders in possible if len(orders) == 1}
+
+    def column_marks(self, text: pl.Series) -> set[str]:
+        return numbers.marks_shown(text.unique())
+
+    def column_orders(self, text: pl.Series) -> list[Order]:
+        return dates.possible_orders(text)
 
     def number_spelling(self, text: pl.Series, trained: str = "") -> str:
         sample = sample_of(text)
@@ -56,7 +62,7 @@ class Conventions:
         shown = {self.decimal} if self.decimal else numbers.marks_shown(sample)
         if len(shown) != 1 and len(doubtful := text.str.contains(numbers.DOUBTFUL).arg_true()):
             sample = pl.concat([sample, text[doubtful.head(100)]])
-            shown = shown or numbers.marks_shown(text.unique())
+            shown = shown or self.column_marks(text)
             shown = shown if len(shown) == 1 else {self._settle_mark(text, doubtful[0], trained)}
         mark = "," if shown == {","} else "."
         is_grouped = sample.str.contains(f"[0-9][{numbers.OTHER_MARK[mark]}][0-9]{{3}}").any()
@@ -64,12 +70,14 @@ class Conventions:
 
     def _settle_mark(self, text: pl.Series, row: int, trained: str) -> str:
         has_comma, expects_point = "," in text[row], self.separator == ","
-        if len(self._marks) == 1 and (has_comma or not expects_point):
-            return next(iter(self._marks))
+        if len(self.table_marks) == 1 and (has_comma or not expects_point):
+            return next(iter(self.table_marks))
         if has_comma:
-            if trained or (expects_point and not self._marks):
+            if trained or (expects_point and not self.table_marks):
                 return mark_of(trained)
-        elif "." in self._marks or (not self._marks and (expects_point or mark_of(trained) == ".")):
+        elif "." in self.table_marks or (
+            not self.table_marks and (expects_point or mark_of(trained) == ".")
+        ):
             return "."
         elif trained == _SPELLINGS[",", True]:
             return ","
@@ -101,11 +109,11 @@ class Conventions:
     def _date_order(self, text: pl.Series, trained: str) -> Any:
         if self.order or trained:
             return self.order or trained
-        possible = dates.possible_orders(text)
+        possible = self.column_orders(text)
         if len(possible) < 2:
             return "".join(possible)
-        if len(self._orders) == 1:
-            return next(iter(self._orders))
+        if len(self.table_orders) == 1:
+            return next(iter(self.table_orders))
         row = (
             dates.parse_dates(text, "dmy").ne_missing(dates.parse_dates(text, "mdy")).arg_true()[0]
         )

@@ -21,12 +21,13 @@ SIZES = Sizes()
 MOST_BATCH_BYTES = 2**25
 
 
-def in_batches(table: Table) -> Iterator[Table]:
-    """A table that is already whole, cut up."""
+def in_batches(table: Table, least_width: int = 0) -> Iterator[Table]:
+    """A table cut up. `least_width` is for work that makes more cells of a row than it has."""
     n_rows, width = table.frame.shape
     if table.sparse is not None:
         width += table.sparse.nnz // max(1, n_rows)
-    step = SIZES.batch_rows(width)
+    # Pieces of about one length, so that a batch which is a little long is not followed by a stub.
+    step = -(-n_rows // max(1, round(n_rows / SIZES.batch_rows(max(width, least_width))))) or 1
     return (table.rows(slice(start, start + step)) for start in range(0, n_rows, step))
 
 
