@@ -21,6 +21,7 @@ from surefit.learners.linear.terms import (
 )
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads, merge_shards
 from surefit.table.dataset import Dataset
@@ -177,21 +178,24 @@ def _whiten(
     return _Whitening(kept, run.map(shrunk_root, range(len(covariances))))
 
 
-def _gram_and_class_sums(terms: Terms, data: Dataset, run: Run) -> tuple[Array, Array]:
-    if data.n_classes * terms.count**2 <= _MOST_CELLS_FOR_ONE_PASS:
-        grams = terms.grams_by_part(data.target, data.n_classes, data.weights, run)
+@summed(by_row=["classes", "weights"])
+def _gram_and_class_sums(
+    terms: Terms, classes: Array, n_classes: int, weights: Array, run: Run
+) -> tuple[Array, Array]:
+    if n_classes * terms.count**2 <= _MOST_CELLS_FOR_ONE_PASS:
+        grams = terms.grams_by_label(classes, n_classes, weights, run)
         return grams.sum(axis=0), grams[:, 0]
 
     def answer(rows: slice) -> Array:
-        is_member = np.equal.outer(np.arange(data.n_classes), data.target[rows])
-        return terms.sums(rows, is_member * data.weights[rows])
+        is_member = np.equal.outer(np.arange(n_classes), classes[rows])
+        return terms.sums(rows, is_member * weights[rows])
 
-    return terms.gram(data.weights, run), merge_shards(run, terms.shards(data.n_classes), answer)
+    return terms.gram(weights, run), merge_shards(run, terms.shards(n_classes), answer)
 
 
 def fit_linear_discriminant(data: Dataset, settings: DiscriminantSettings, run: Run) -> LinearModel:
     offsets, (encoder, terms) = class_log_priors(data, settings), _terms_of(data, run, 1)
-    gram, sums = _gram_and_class_sums(terms, data, run)
+    gram, sums = _gram_and_class_sums(terms, data.target, data.n_classes, data.weights, run)
     middle, weights = gram[0, 1:] / gram[0, 0], sums[:, :1]
     means = (
         np.divide(sums[:, 1:], weights, np.tile(middle, (len(sums), 1)), where=weights > 0) - middle
@@ -214,7 +218,7 @@ def fit_quadratic_discriminant(
         class_log_priors(data, settings),
         _terms_of(data, run, data.n_classes),
     )
-    grams = terms.grams_by_part(data.target, data.n_classes, data.weights, run)
+    grams = terms.grams_by_label(data.target, data.n_classes, data.weights, run)
     whole = grams.sum(axis=0)
     # A class that these rows lack is taken to be like all of them.
     grams[grams[:, 0, 0] == 0] = whole

@@ -28,6 +28,7 @@ from surefit.learners.bayes.settings import Distribution, NaiveBayesSettings
 from surefit.learners.linear.terms import numbers_of, tiles_of
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads, merge_shards, shards_of
 from surefit.runtime.simd import select
@@ -120,7 +121,9 @@ def _add_powers(tile: Array, classes: Array, weights: Array, sums: Array) -> Non
             sums[2, label, column] += weight * value * value
 
 
-def _class_sums(data: Dataset, readings: Readings, run: Run) -> _Sums:
+@summed()
+def _class_sums(data: Dataset, readings: Readings, run: Run) -> tuple[Array, ...]:
+    """The powers that make `_Sums`, and then each categorical column's (classes, codes)."""
     features, n_numbers = data.features, len(readings.centre)
     terms, sums = readings.terms(features), np.zeros((3, data.n_classes, len(readings.kinds)))
 
@@ -144,7 +147,18 @@ def _class_sums(data: Dataset, readings: Readings, run: Run) -> _Sums:
             sums[power, :, n_numbers:] = sparse_class_sums(
                 sparse.power(2) if power == 2 else sparse, data, run
             )
-    return _Sums(*sums)
+    sizes = [len(column.levels) for column in features.schema.categories]
+    sizes += map(len, readings.levels)
+    categorical = zip(readings.codes(features), sizes, strict=True)
+    return sums, *(_code_weights(codes, size + 1, data, run) for codes, size in categorical)
+
+
+def _code_weights(codes: Array, n_codes: int, data: Dataset, run: Run) -> Array:
+    def answer(rows: slice) -> Array:
+        cells = data.target[rows] * n_codes + codes[rows]
+        return np.bincount(cells, data.weights[rows], data.n_classes * n_codes)
+
+    return merge_shards(run, shards_of(data.n_rows, 4), answer).reshape(data.n_classes, n_codes)
 
 
 def _gaussian_weights(sums: _Sums, smoothing: float) -> Array:
@@ -175,14 +189,8 @@ def _weights(sums: _Sums, kinds: Array, settings: NaiveBayesSettings) -> Array:
     return weights
 
 
-def _table(codes: Array, n_codes: int, data: Dataset, alpha: float, run: Run) -> Array:
+def _table(counts: Array, alpha: float) -> Array:
     """Log probabilities as (classes, codes). A level that these rows lack says nothing."""
-
-    def answer(rows: slice) -> Array:
-        cells = data.target[rows] * n_codes + codes[rows]
-        return np.bincount(cells, data.weights[rows], data.n_classes * n_codes)
-
-    counts = merge_shards(run, shards_of(data.n_rows, 4), answer).reshape(data.n_classes, n_codes)
     seen, table = counts.sum(axis=0) > 0, np.zeros(counts.shape)
     seen[MISSING_CODE] = False
     smoothed = counts[:, seen] + alpha
@@ -192,12 +200,8 @@ def _table(codes: Array, n_codes: int, data: Dataset, alpha: float, run: Run) ->
 
 def fit_naive_bayes(data: Dataset, settings: NaiveBayesSettings, run: Run) -> NaiveBayesModel:
     offsets, readings = class_log_priors(data, settings), choose_readings(data, settings, run)
-    weights = _weights(_class_sums(data, readings, run), readings.kinds, settings)
-    sizes = [len(column.levels) for column in data.features.schema.categories]
-    sizes += map(len, readings.levels)
-    tables = (
-        as_outputs(_table(codes, size + 1, data, settings.alpha, run))
-        for codes, size in zip(readings.codes(data.features), sizes, strict=True)
-    )
+    sums, *counts = _class_sums(data, readings, run)
+    weights = _weights(_Sums(*sums), readings.kinds, settings)
+    tables = (as_outputs(_table(each, settings.alpha)) for each in counts)
     weights = np.array(list(map(as_outputs, weights)))
     return NaiveBayesModel(readings, as_outputs(offsets), weights, tuple(tables))

@@ -11,6 +11,7 @@ from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.bayes.settings import Distribution, NaiveBayesSettings
 from surefit.learners.linear.terms import Terms
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
 from surefit.table.dataset import Dataset
@@ -129,31 +130,60 @@ def _chosen_kinds(features: Features, wanted: Any) -> Array:
     return kinds
 
 
-def _extremes(numbers: Array, columns: Array, run: Run) -> tuple[Array, Array]:
+def _higher(left: Array, right: Array) -> Array:
+    return np.asarray(np.fmax(left, right))
+
+
+@summed(_higher)
+def _minus_lowest_and_highest(features: Features, columns: Array, run: Run) -> Array:
+    numbers = features.numbers
+
     def answer(rows: slice) -> Array:
         block = numbers[rows] if len(columns) == numbers.shape[1] else numbers[rows, columns]
         return np.array([-np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)], np.float64)
 
-    if not len(columns):
-        return np.empty(0), np.empty(0)
-    ends = merge_shards(
-        run, shards_of(len(numbers), len(columns)), answer, lambda a, b: np.fmax(a, b)
-    )
+    return merge_shards(run, shards_of(len(numbers), len(columns)), answer, _higher)
+
+
+def _extremes(features: Features, columns: Array, run: Run) -> tuple[Array, Array]:
+    ends = _minus_lowest_and_highest(features, columns, run) if len(columns) else np.empty((2, 0))
     return -ends[0], ends[1]
 
 
-def _two_valued(numbers: Array, moments: Moments, run: Run) -> Array:
+@summed(np.union1d)
+def _sparse_with_negatives(features: Features, run: Run) -> Array:
+    matrix = features.sparse
+    if matrix.data.min(initial=0) >= 0:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(np.bincount(matrix.indices[matrix.data < 0]))
+
+
+def _first_values(*values: Array) -> Array:
+    """The distinct ones in order, but no more than show that there are too many."""
+    distinct = np.unique(np.concatenate(values)).astype(np.float64)
+    return np.array(distinct[~np.isnan(distinct)][: _MOST_NUMERIC_LEVELS + 1])
+
+
+@summed(_first_values)
+def _values_of(features: Features, column: int, run: Run) -> Array:
+    return _first_values(features.numbers[:, column])
+
+
+def _two_valued(features: Features, moments: Moments, run: Run) -> Array:
     """The point between each column's two values; NaN for a column with more or fewer."""
-    glance = numbers[:_GLANCED_ROWS]
+    if features.parts is None:
+        glance = features.numbers[:_GLANCED_ROWS]
+    else:
+        glance = features.take(np.arange(min(features.n_rows, _GLANCED_ROWS))).gathered(run).numbers
     has_third = (np.fmin.reduce(glance, axis=0) < glance) & (
         glance < np.fmax.reduce(glance, axis=0)
     )
     maybe = np.flatnonzero(~has_third.any(axis=0) & (moments.spread > 0))
-    low, high = _extremes(numbers, maybe, run)
+    low, high = _extremes(features, maybe, run)
     mean, spread = moments.mean[maybe], moments.spread[maybe]
     # Only with all values at the two ends does a variance reach this bound.
     is_at_bound = (high - mean) / spread * ((mean - low) / spread) < 1 + 1e-9
-    middles = np.full(numbers.shape[1], np.nan)
+    middles = np.full(glance.shape[1], np.nan)
     middles[maybe[is_at_bound]] = (low / 2 + high / 2)[is_at_bound]
     return middles
 
@@ -162,24 +192,20 @@ def choose_readings(data: Dataset, settings: NaiveBayesSettings, run: Run) -> Re
     features, moments = data.features, number_moments(data, run)
     numbers, kinds = features.numbers, _chosen_kinds(features, settings.distributions)
     of_numbers, of_sparse = np.split(kinds, [numbers.shape[1]])
-    middles = _two_valued(numbers, moments, run)
+    middles = _two_valued(features, moments, run)
     np.copyto(of_numbers, np.where(np.isnan(middles), GAUSSIAN, BERNOULLI), where=of_numbers < 0)
-    has_negatives = features.n_sparse > 0 and features.sparse.data.min(initial=0) < 0
-    of_sparse[of_sparse == _UNDECIDED] = GAUSSIAN if has_negatives else MULTINOMIAL
-    if (_extremes(numbers, np.flatnonzero(of_numbers == MULTINOMIAL), run)[0] < 0).any() or (
-        has_negatives
-        and (of_sparse[features.sparse.indices[features.sparse.data < 0]] == MULTINOMIAL).any()
-    ):
+    signed = _sparse_with_negatives(features, run) if features.n_sparse else np.empty(0, np.int64)
+    of_sparse[of_sparse == _UNDECIDED] = GAUSSIAN if len(signed) else MULTINOMIAL
+    lowest = _extremes(features, np.flatnonzero(of_numbers == MULTINOMIAL), run)[0]
+    if (lowest < 0).any() or (of_sparse[signed] == MULTINOMIAL).any():
         raise InputError("A multinomial column holds counts, which cannot be negative.")
     levels = []
-    for column in np.flatnonzero(of_numbers == CATEGORICAL):
-        values = np.unique(numbers[:, column]).astype(np.float64)
+    for column in np.flatnonzero(of_numbers == CATEGORICAL).tolist():
+        values = _values_of(features, column, run)
         if len(values) > _MOST_NUMERIC_LEVELS:
-            name = quoted(features.schema.numbers[column].name)
-            raise InputError(
-                f"Column {name} has {len(values):,} values: too many to be categorical."
-            )
-        levels.append(values[~np.isnan(values)])
+            name, most = quoted(features.schema.numbers[column].name), _MOST_NUMERIC_LEVELS
+            raise InputError(f"Column {name} has over {most:,} values: too many to be categorical.")
+        levels.append(values)
     is_gaussian, thresholds = (
         of_numbers == GAUSSIAN,
         np.nan_to_num(middles) * (of_numbers == BERNOULLI),

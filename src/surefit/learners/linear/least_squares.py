@@ -44,7 +44,7 @@ def unpenalised_model(problem: Problem, run: Run) -> LinearModel:
     terms = problem.terms
     is_wide = terms.design.n_terms + terms.has_intercept > terms.n_rows
     if is_wide and (can_factorise(terms) or not terms.has_sparse):
-        return _shortest_solution(problem, run)
+        return _shortest_solution(problem.gathered(run), run)
     if not can_factorise(terms):
         found = next(
             NewtonPath(problem, 0.0, False, None, run, _TOL, _MOST_STEPS).solve(np.zeros(1))
@@ -85,7 +85,7 @@ def penalised_path(
         return NewtonPath(*known, *limits)
     suits_dual = terms.count >= _FEWEST_TERMS_FOR_DUAL and terms.n_rows <= _MOST_ROWS_FOR_DUAL
     if is_wide and suits_dual and not l1_ratio:
-        return DualPath(*known)
+        return DualPath(problem.gathered(run), *known[1:])
     if can_factorise(terms) and not (is_wide and terms.count > _MOST_WIDE_TERMS_IN_GRAM):
         return GramPath(*known)
     return NewtonPath(*known, *limits)

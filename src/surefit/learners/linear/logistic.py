@@ -13,8 +13,10 @@ from surefit.learners.linear.settings import LogisticSettings
 from surefit.learners.linear.solvers.curvature import FullCurvature, sample_size
 from surefit.learners.linear.solvers.exact import aliased_terms, factorise, inverse_root
 from surefit.learners.linear.solvers.newton import Newton
-from surefit.learners.linear.solvers.objective import Objective, null_solution
+from surefit.learners.linear.solvers.objective import Objective
+from surefit.learners.linear.terms import Terms
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 from surefit.table.dataset import Dataset
@@ -53,7 +55,7 @@ def fit_logistic(data: Dataset, settings: LogisticSettings, run: Run) -> LinearM
 
 def likeliest_model(problem: Problem, settings: LogisticSettings, run: Run) -> LinearModel:
     """The fit without a penalty, with its standard errors where they exist."""
-    terms, weights = problem.terms, problem.data.weights
+    terms, weights = problem.terms.for_many_passes(), problem.data.weights
     if terms.count * problem.n_outputs > _MOST_COEFFICIENTS_FOR_INFERENCE:
         return _without_inference(problem, settings, run)
     kept = factorise(terms, weights, terms.gram(weights, run), run).kept
@@ -65,8 +67,8 @@ def likeliest_model(problem: Problem, settings: LogisticSettings, run: Run) -> L
         curvature.cost, curvature.is_exact = 0, True
         return curvature
 
-    objective, nothing = Objective(problem, weights, run), np.zeros(terms.count)
-    solver = Newton(objective, null_solution(problem, weights), measure)
+    objective, nothing = Objective.of(problem, run), np.zeros(terms.count)
+    solver = Newton(objective, objective.null_solution(), measure)
     null_loss = solver.loss
     found = solver.minimise(nothing, nothing, min(settings.tol, _LOOSEST_TOL), settings.max_iter)
     aliased = aliased_terms(kept, terms.count)
@@ -77,7 +79,7 @@ def likeliest_model(problem: Problem, settings: LogisticSettings, run: Run) -> L
         loss, gradient = objective.at(solution)
         curvature = FullCurvature(objective, np.inf, kept)
         step = -curvature.inverse(nothing)(gradient)
-        reach = _reach(problem, step, run)
+        reach = _reach(terms, step, run)
         if reach > _SEPARATED_REACH:
             break
         solution = solution + step
@@ -99,9 +101,9 @@ def likeliest_model(problem: Problem, settings: LogisticSettings, run: Run) -> L
     return replace(model, inference=inference, warning=separation_warning(problem, step, run))
 
 
-def _reach(problem: Problem, step: Array, run: Run) -> float:
+@summed(max)
+def _reach(terms: Terms, step: Array, run: Run) -> float:
     """The most that `step` changes any row's score."""
-    terms = problem.terms
     shards = terms.shards(len(step))
     return merge_shards(run, shards, lambda rows: np.abs(terms.times(rows, step)).max(), max)
 
@@ -114,8 +116,8 @@ def _contrast_root(hessian: Array, n_outputs: int, kept: Array) -> Array | None:
 
 
 def _without_inference(problem: Problem, settings: LogisticSettings, run: Run) -> LinearModel:
-    weights, nothing = problem.data.weights, np.zeros(problem.terms.count)
-    solver = Newton(Objective(problem, weights, run), null_solution(problem, weights))
+    objective, nothing = Objective.of(problem, run), np.zeros(problem.terms.count)
+    solver = Newton(objective, objective.null_solution())
     found = solver.minimise(nothing, nothing, settings.tol, settings.max_iter)
     model = problem.model_of(found, remarks=("There are too many terms for standard errors.",))
     if solver.loss < _NO_LOSS or len(lone_separators(problem, run)):

@@ -16,6 +16,7 @@ from surefit.learners.derived.model import DerivedModel, Question
 from surefit.learners.linear.least_squares import fit_least_squares
 from surefit.learners.linear.settings import ExpansionSettings, PolynomialSettings
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import Absent
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
@@ -74,6 +75,17 @@ class Expansion:
     def apply(self, features: Features) -> Features:
         numbers, sparse = features.numbers, features.sparse
         require(numbers.shape[1] == len(self.means), "its columns do not match")
+        if (parts := features.parts) is not None:
+            wider: Any = Absent(
+                (features.n_rows, len(self.names)),
+                np.float64,
+                sparse.nnz if self.source.sparse_width else 0,
+            )
+            numbers, sparse = (numbers, wider) if self.source.sparse_width else (wider, sparse)
+            parts = parts.build(Expansion.apply, self, features)
+            return replace(
+                features, schema=self.schema, numbers=numbers, sparse=sparse, parts=parts
+            )
         with np.errstate(over="ignore", invalid="ignore"):
             if self.source.sparse_width:
                 sparse = self._with_sparse_products(sparse.tocsc())
@@ -150,10 +162,11 @@ def _refuse_if_too_large(data: Dataset, settings: ExpansionSettings) -> None:
         raise InputError(
             f"degree={settings.degree} makes {count} terms; the limit is {MOST_TERMS:,}. {remedy}"
         )
-    if not data.features.schema.sparse_width and 16 * n_terms * data.n_rows > free_memory():
-        raise InputError(
-            f"{n_terms:,} terms of {data.n_rows:,} rows do not fit in memory. {remedy}"
-        )
+    n_rows, parts = data.n_rows, data.features.parts
+    if parts is not None:
+        n_rows = max(rows.stop - rows.start for rows in parts.rows.values())
+    if not data.features.schema.sparse_width and 16 * n_terms * n_rows > free_memory():
+        raise InputError(f"{n_terms:,} terms of {n_rows:,} rows do not fit in memory. {remedy}")
 
 
 def expand(data: Dataset, expansion: Expansion) -> Dataset:

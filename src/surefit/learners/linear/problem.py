@@ -12,7 +12,6 @@ from surefit.learners.linear.settings import LinearSettings
 from surefit.learners.linear.terms import Terms, standard_terms
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-from surefit.runtime.shards import merge_shards
 from surefit.table.dataset import Dataset
 from surefit.table.views.design import DesignEncoder, design_view
 from surefit.table.views.moments import column_moments
@@ -71,11 +70,16 @@ class Problem:
             is_standardised=self.is_standardised[positions],
         )
 
+    def gathered(self, run: Run) -> "Problem":
+        """With its terms in this process's memory, for a table of few rows."""
+        return replace(self, terms=self.terms.gathered(run))
+
     def penalised_mean_squares(self, run: Run) -> Array:
         """About how large each term is in the units that are penalised."""
-        terms, weights = self.terms, self.data.weights
-        sparse = merge_shards(run, terms.shards(), lambda r: terms.sparse_squares(r, weights[r]))
-        dense = self.penalty_scale[1 : terms.first_sparse] ** -2
+        terms, dense = self.terms, self.penalty_scale[1 : self.terms.first_sparse] ** -2
+        if not terms.has_sparse:
+            return dense
+        sparse = terms.all_sparse_squares(self.data.weights, run)
         return np.concatenate([dense, sparse / self.total_weight])
 
     def in_user_units(self, solution: Array) -> Array:
@@ -122,5 +126,6 @@ def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalise
         unit[unit == 0] = 1
         targets = np.subtract(targets, origin, order="C")
         targets /= unit
+        targets = data.paged(targets)
     penalty_scale = terms.widen(dense_scale, 0, 1)
     return Problem(data, view.encoder, terms, penalty_scale, is_standardised, targets, origin, unit)

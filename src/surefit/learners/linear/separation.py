@@ -4,7 +4,9 @@ import numpy as np
 
 from surefit.core.errors import listed
 from surefit.learners.linear.problem import Problem
+from surefit.learners.linear.terms import Terms
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
@@ -12,13 +14,17 @@ from surefit.runtime.shards import merge_shards
 _BLAMED_SHARE = 0.1
 
 
-def lone_separators(problem: Problem, run: Run) -> Array:
-    """The terms on which some class lies wholly to one side of the rest, ties allowed."""
-    (dense, sparse), classes = problem.terms.design, problem.data.target
+def _higher(left: Array, right: Array) -> Array:
+    return np.asarray(np.maximum(left, right))
 
-    def extremes(rows: slice) -> Array:
-        """(highest and minus lowest, classes, terms)"""
-        found = np.full((2, problem.data.n_classes, problem.terms.count - 1), -np.inf)
+
+@summed(_higher, by_row=["classes"])
+def _extremes(terms: Terms, classes: Array, n_classes: int, run: Run) -> Array:
+    """(highest and minus lowest, classes, terms)"""
+    dense, sparse = terms.design
+
+    def answer(rows: slice) -> Array:
+        found = np.full((2, n_classes, terms.count - 1), -np.inf)
         for label in np.unique(classes[rows]):
             members = rows.start + np.flatnonzero(classes[rows] == label)
             block, n_dense = dense[members], dense.shape[1]
@@ -29,8 +35,14 @@ def lone_separators(problem: Problem, run: Run) -> Array:
                 found[:, label, n_dense:] = ends
         return found
 
-    ends = merge_shards(run, problem.terms.shards(), extremes, lambda a, b: np.maximum(a, b))
-    ends = ends[:, np.unique(classes)]
+    return merge_shards(run, terms.shards(), answer, _higher)
+
+
+def lone_separators(problem: Problem, run: Run) -> Array:
+    """The terms on which some class lies wholly to one side of the rest, ties allowed."""
+    data = problem.data
+    ends = _extremes(problem.terms.for_many_passes(), data.target, data.n_classes, run)
+    ends = ends[:, np.flatnonzero(np.bincount(data.target))]
     separates = np.zeros(ends.shape[2], bool)
     for label in range(ends.shape[1] if ends.shape[1] > 1 else 0):
         of_others = np.delete(ends, label, axis=1).max(axis=1)

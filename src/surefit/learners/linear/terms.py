@@ -1,7 +1,7 @@
 """The design matrix as solvers see it: centred and scaled, a few rows at a time, never whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from surefit.learners.linear import products
 from surefit.runtime.kernel import Array, read_only, strided
+from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards, shards_of
 from surefit.table.dataset import Dataset
@@ -30,6 +31,7 @@ class Terms:
     """A row's terms: a constant, (dense - centre) / scale, and the sparse cells as they are.
 
     The constant is 1, or 0 without an intercept. A solution is (outputs, count), in these units.
+    If the rows lie in parts, only the methods that take a `Run` and no rows read them.
     """
 
     design: Design
@@ -38,6 +40,24 @@ class Terms:
     has_intercept: bool = True
     _kept_tiles: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
     _kept_lengths: dict[tuple[int, int], Array] = field(default_factory=dict, init=False)
+    _glanced_lengths: list[float] = field(default_factory=list, init=False)
+
+    @cached_property
+    def parts(self) -> Parts | None:
+        """They are made anew for each question, so that a part holds no tiles in between."""
+        if (parts := self.design.parts) is None:
+            return None
+        return parts.build(Terms, self.design, self.centre, self.scale, self.has_intercept)
+
+    @cached_property
+    def _with_kept_design(self) -> "Terms":
+        return replace(self, design=self.design.for_many_passes())
+
+    def for_many_passes(self) -> "Terms":
+        return self if self.parts is None else self._with_kept_design
+
+    def gathered(self, run: Run) -> "Terms":
+        return self if self.parts is None else replace(self, design=self.design.gathered(run))
 
     @property
     def n_rows(self) -> int:
@@ -80,17 +100,11 @@ class Terms:
             return self
         dense = positions[(positions > 0) & (positions < self.first_sparse)] - 1
         sparse = positions[positions >= self.first_sparse] - self.first_sparse
-        design = Design(
-            self.design.dense if len(dense) == len(self.centre) else self.design.dense[:, dense],
-            self.design.sparse[:, sparse] if len(sparse) else None,
-        )
+        design = self.design.select(dense, sparse)
         return Terms(design, self.centre[dense], self.scale[dense], self.has_intercept)
 
     def take(self, rows: Array) -> "Terms":
-        design = Design(
-            self.design.dense[rows], self.design.sparse[rows] if self.has_sparse else None
-        )
-        return Terms(design, self.centre, self.scale, self.has_intercept)
+        return replace(self, design=self.design.take(rows))
 
     def in_user_units(self, solution: Array) -> Array:
         """The intercept and coefficients (last axis) that do on raw rows what `solution` does."""
@@ -144,11 +158,15 @@ class Terms:
             )
         return self._kept_lengths[key]
 
-    @cached_property
-    def has_long_rows(self) -> bool:
+    def has_long_rows(self, run: Run) -> bool:
         """Whether a glance finds rows that stand far out."""
-        glanced = np.arange(0, self.n_rows, 1 + self.n_rows * self.first_sparse // _CELLS_PER_TILE)
-        return bool(self._lengths_of(glanced).max() > _LONG_ROW)
+        if not self._glanced_lengths:
+            step = 1 + self.n_rows * self.first_sparse // _CELLS_PER_TILE
+            terms, rows = self, np.arange(0, self.n_rows, step)
+            if self.parts is not None:
+                terms, rows = self.take(rows).gathered(run), np.arange(len(rows))
+            self._glanced_lengths.append(terms._lengths_of(rows).max())
+        return bool(self._glanced_lengths[0] > _LONG_ROW)
 
     def _is_wide_for(self, n_outputs: int) -> bool:
         return 1 < n_outputs <= _MOST_WIDE_OUTPUTS and self.first_sparse >= _NARROWEST_WIDE
@@ -201,6 +219,12 @@ class Terms:
             products.add_sparse_sums(self._squared_sparse, rows.start, factors, sums)
         return sums
 
+    @summed(by_row=["weights"])
+    def all_sparse_squares(self, weights: Array, run: Run) -> Array:
+        return merge_shards(
+            run, self.shards(), lambda rows: self.sparse_squares(rows, weights[rows])
+        )
+
     def gram_of(
         self, rows: Array, weights: Array, run: Run, extra: Array | None = None, real: Any = float
     ) -> Array:
@@ -240,6 +264,7 @@ class Terms:
         upper = gram[:width, :width]
         return np.where(np.tri(width, dtype=bool), upper.T, upper)
 
+    @summed(by_row=["weights", "extra"])
     def gram(self, weights: Array, run: Run, extra: Array | None = None) -> Array:
         """`gram_of` all rows."""
 
@@ -248,17 +273,18 @@ class Terms:
 
         return merge_shards(run, self.shards_for_squares(self.count), answer)
 
-    def grams_by_part(
-        self, part_of_row: Array, n_parts: int, weights: Array, run: Run, extra: Array | None = None
+    @summed(by_row=["labels", "weights", "extra"])
+    def grams_by_label(
+        self, labels: Array, n_labels: int, weights: Array, run: Run, extra: Array | None = None
     ) -> Array:
-        """`gram_of` each part's rows, from one pass."""
+        """`gram_of` the rows of each label, such as a class or a fold, from one pass."""
 
         def answer(rows: slice) -> Array:
-            parts = part_of_row[rows]
-            members = (rows.start + np.flatnonzero(parts == part) for part in range(n_parts))
+            own = labels[rows]
+            members = (rows.start + np.flatnonzero(own == label) for label in range(n_labels))
             return np.array([self.gram_of(each, weights[each], run, extra) for each in members])
 
-        return merge_shards(run, self.shards_for_squares(self.count * n_parts // 2 + 1), answer)
+        return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
 
 
 def _as_extra(columns: Array | None) -> Array:

@@ -15,11 +15,13 @@ import scipy.sparse
 
 from surefit.core.stored import require, require_array, stored
 from surefit.runtime.kernel import Array, kernel, read_only
+from surefit.runtime.parts import Absent, Parts, summed
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.features import MISSING_CODE, Features
+from surefit.table.limits import require_memory
 from surefit.table.schema import Schema
-from surefit.table.views.moments import Moments, column_moments, number_moments
+from surefit.table.views.moments import Moments, column_moments, merged_moments, number_moments
 from surefit.table.views.target_statistics import LevelTable, level_statistics
 
 MOST_DENSE_LEVELS = 32
@@ -34,6 +36,75 @@ class Design(NamedTuple):
     @property
     def n_terms(self) -> int:
         return int(self.dense.shape[1] + (0 if self.sparse is None else self.sparse.shape[1]))
+
+    @property
+    def parts(self) -> Parts | None:
+        return None
+
+    def take(self, rows: Array) -> "Design":
+        return Design(self.dense[rows], None if self.sparse is None else self.sparse[rows])
+
+    def select(self, dense: Array, sparse: Array) -> "Design":
+        """The terms at these rising positions in each block."""
+        return Design(
+            self.dense if len(dense) == self.dense.shape[1] else self.dense[:, dense],
+            self.sparse[:, sparse] if len(sparse) else None,
+        )
+
+    def gathered(self, run: Run) -> "Design":
+        """These rows in this process's memory."""
+        return self
+
+    def for_many_passes(self) -> "Design":
+        """The same terms. Parts then build theirs once, and not for each question."""
+        return self
+
+
+class DesignInParts(Design):
+    """The stand-in for rows that lie in parts. Both blocks are `Absent`."""
+
+    _parts: Parts
+
+    def __new__(cls, dense: Any, sparse: Any, parts: Parts) -> "DesignInParts":
+        design = super().__new__(cls, dense, sparse)
+        design._parts = parts
+        return design
+
+    @property
+    def parts(self) -> Parts:
+        return self._parts
+
+    def _shaped(self, parts: Parts, n_rows: int, n_dense: int, n_sparse: int) -> Design:
+        dense, sparse = Absent((n_rows, n_dense), self.dense.dtype), None
+        if n_sparse:
+            n_stored = self.sparse.nnz * n_rows * n_sparse // self.sparse.size
+            sparse = Absent((n_rows, n_sparse), np.float64, n_stored)
+        return DesignInParts(dense, sparse, parts)
+
+    def take(self, rows: Array) -> Design:
+        picks, n_dense = self.parts.picking(rows), self.dense.shape[1]
+        parts = picks.build(Design.take, self, picks)
+        return self._shaped(parts, len(rows), n_dense, self.n_terms - n_dense)
+
+    def select(self, dense: Array, sparse: Array) -> Design:
+        parts = self.parts.build(Design.select, self, dense, sparse)
+        return self._shaped(parts, len(self.dense), len(dense), len(sparse))
+
+    def gathered(self, run: Run) -> Design:
+        require_memory(16 * self.dense.size, "Bringing these rows to one process")
+        dense, sparse = zip(*self.parts.ask(run, _listed, self), strict=True)
+        return Design(
+            np.concatenate(dense),
+            None if self.sparse is None else scipy.sparse.vstack(sparse, "csr"),
+        )
+
+    def for_many_passes(self) -> Design:
+        kept = self.parts.build(Design.for_many_passes, self, keep=True)
+        return DesignInParts(self.dense, self.sparse, kept)
+
+
+def _listed(design: Design) -> list[Design]:
+    return [design]
 
 
 @stored
@@ -102,14 +173,21 @@ class DesignEncoder:
         """Training rows bring their out-of-fold `statistics`."""
         require(features.numbers.shape[1] == len(self.number_means), "its columns do not match")
         dense = features.numbers
-        if self._adds_terms or features.has_missing_numbers:
+        if not self.keeps_numbers_of(features):
             statistics = statistics or [table.look_up(features) for table in self.level_tables]
             dense = self._dense_terms(features, statistics).T
+        return Design(dense, self.sparse_terms(features))
+
+    def sparse_terms(self, features: Features) -> Any:
         blocks = [each.sparse(features) for each in self.sparse_indicators]
         blocks += [features.sparse] if features.n_sparse else []
         if len(blocks) > 1:
-            return Design(dense, scipy.sparse.hstack(blocks, format="csr"))
-        return Design(dense, blocks[0] if blocks else None)
+            return scipy.sparse.hstack(blocks, format="csr")
+        return blocks[0] if blocks else None
+
+    def keeps_numbers_of(self, features: Features) -> bool:
+        """Whether their numbers are the dense block as they stand."""
+        return not (self._adds_terms or features.has_missing_numbers)
 
     @cached_property
     def _level_terms(self) -> tuple[Array, Array, Array]:
@@ -191,17 +269,50 @@ class DesignView(NamedTuple):
         """Of the dense block."""
         if self.design.dense is data.features.numbers:
             return number_moments(data, run)
-        return column_moments(self.design.dense, data.weights, run)
+        return _dense_moments(self.design, data.weights, run)
 
 
-def _indicators(data: Dataset, category: int, drop_reference: bool) -> Indicators:
-    shares = np.bincount(data.features.codes[category], data.weights) / data.weights.sum()
+@summed(merged_moments, by_row=["weights"])
+def _dense_moments(design: Design, weights: Array, run: Run) -> Moments:
+    return column_moments(design.dense, weights, run)
+
+
+@summed()
+def _level_weights(data: Dataset, categories: list[int], run: Run) -> tuple[Array, ...]:
+    codes, columns = data.features.codes, data.features.schema.categories
+    return tuple(
+        np.bincount(codes[each], data.weights, len(columns[each].levels) + 1) for each in categories
+    )
+
+
+def _indicators(category: int, weights: Array, drop_reference: bool) -> Indicators:
+    shares = weights / weights.sum()
     codes, reference = np.flatnonzero(shares), MISSING_CODE
     if drop_reference:
         # The first level is the reference, as in R and statsmodels.
         reference = int(codes[min(int(codes[0] == MISSING_CODE), len(codes) - 1)])
         codes = codes[codes != reference]
     return Indicators(category, codes, None if shares[MISSING_CODE] else shares[codes], reference)
+
+
+@summed()
+def _count_sparse_cells(features: Features, encoder: DesignEncoder, run: Run) -> int:
+    return int(encoder.sparse_terms(features).nnz)
+
+
+def _encoded(features: Features, encoder: DesignEncoder, run: Run, *statistics: Any) -> Design:
+    if features.parts is None:
+        return encoder.encode(features, statistics)
+    dense: Any = features.numbers
+    if not encoder.keeps_numbers_of(features):
+        dense = Absent((features.n_rows, len(encoder.is_indicator())), np.float64)
+    sparse = None
+    if features.n_sparse or encoder.sparse_indicators:
+        width = features.n_sparse + sum(len(each.codes) for each in encoder.sparse_indicators)
+        n_stored = _count_sparse_cells(features, encoder, run)
+        sparse = Absent((features.n_rows, width), np.float64, n_stored)
+    parts = features.parts.build(_encoded, features, encoder, run, *statistics)
+    return DesignInParts(dense, sparse, parts)
 
 
 @shared
@@ -220,16 +331,18 @@ def design_view(
     few = [category for category, size in enumerate(sizes) if size <= MOST_DENSE_LEVELS]
     many = [category for category, size in enumerate(sizes) if size > MOST_DENSE_LEVELS]
     fitted = [level_statistics(data, run, category) for category in many if summarise_levels]
-    moments = number_moments(data, run)
+    spelt_out, moments = few if summarise_levels else few + many, number_moments(data, run)
+    weights = _level_weights(data, spelt_out, run) if spelt_out else ()
+    indicators = tuple(
+        _indicators(*each, drop_reference) for each in zip(spelt_out, weights, strict=True)
+    )
     periods = np.array([number.period for number in schema.numbers], np.float64)
     encoder = DesignEncoder(
         number_means=moments.mean,
         flagged_numbers=np.flatnonzero(moments.has_missing & (periods == 0)),
-        dense_indicators=tuple(_indicators(data, each, drop_reference) for each in few),
+        dense_indicators=indicators[: len(few)],
         level_tables=tuple(table for table, _ in fitted),
-        sparse_indicators=tuple(
-            _indicators(data, each, drop_reference) for each in many if not summarise_levels
-        ),
+        sparse_indicators=indicators[len(few) :],
         periods=periods,
     )
-    return DesignView(encoder, encoder.encode(features, [values for _, values in fitted]))
+    return DesignView(encoder, _encoded(features, encoder, run, *(values for _, values in fitted)))

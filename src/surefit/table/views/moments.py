@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, strided, unsigned
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
 from surefit.runtime.simd import convert, load, store
@@ -114,7 +115,7 @@ def _with_care(block: Array, weights: Array) -> Moments:
     return Moments(weight, origin + mean * unit, spread * unit, has_missing)
 
 
-def _merged(left: Moments, right: Moments) -> Moments:
+def merged_moments(left: Moments, right: Moments) -> Moments:
     weight = left.weight + right.weight
     share = right.weight / np.where(weight > 0, weight, 1.0)
     gap = right.mean - left.mean
@@ -125,9 +126,14 @@ def _merged(left: Moments, right: Moments) -> Moments:
 
 def column_moments(matrix: Array, weights: Array, run: Run) -> Moments:
     of_shard = partial(_of_shard, matrix, strided(matrix), weights)
-    return merge_shards(run, shards_of(*matrix.shape), of_shard, _merged)
+    return merge_shards(run, shards_of(*matrix.shape), of_shard, merged_moments)
+
+
+@summed(merged_moments)
+def _of_numbers(data: Dataset, run: Run) -> Moments:
+    return column_moments(data.features.numbers, data.weights, run)
 
 
 @shared
 def number_moments(data: Dataset, run: Run) -> Moments:
-    return column_moments(data.features.numbers, data.weights, run)
+    return _of_numbers(data, run)

@@ -14,7 +14,7 @@ import numpy as np
 from surefit.core.folds import splits_of
 from surefit.core.splits import Split
 from surefit.learners.linear.problem import Found, Problem
-from surefit.learners.linear.solvers.objective import Objective, null_solution
+from surefit.learners.linear.solvers.objective import Objective
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 
@@ -37,10 +37,8 @@ class Path(ABC):
 
     def _null_gradient(self) -> Array:
         """Of the mean loss, with no term but the intercept."""
-        weights = self.problem.data.weights
-        return Objective(self.problem, weights, self.run).at(null_solution(self.problem, weights))[
-            1
-        ]
+        objective = Objective.of(self.problem, self.run)
+        return objective.at(objective.null_solution())[1]
 
     @abstractmethod
     def _steps_per_decade(self) -> float: ...

@@ -40,8 +40,8 @@ class GramPath(Path):
     @cached_property
     def gram(self) -> Array:
         problem = self.problem
-        if self._parts is not None:
-            return np.asarray(self._parts[0].sum(axis=0))
+        if self._held_out is not None:
+            return np.asarray(self._held_out[0].sum(axis=0))
         return problem.terms.gram(problem.data.weights, self.run, problem.targets)
 
     def _steps_per_decade(self) -> float:
@@ -87,32 +87,33 @@ class GramPath(Path):
             point, has_converged = solve_with_l1(*known, _FINAL_GAIN, self.run)
             yield Found(centred.with_intercepts(point[None]), 1, has_converged)
 
-    def _by_part(self, part: Array, n_parts: int) -> tuple[Array, Array]:
+    def _by_label(self, labels: Array, n_labels: int) -> tuple[Array, Array]:
         problem, weights = self.problem, self.problem.data.weights
-        grams = problem.terms.grams_by_part(part, n_parts, weights, self.run, problem.targets)
-        return grams, np.bincount(part, weights)
+        labels = labels.astype(np.min_scalar_type(n_labels))
+        grams = problem.terms.grams_by_label(labels, n_labels, weights, self.run, problem.targets)
+        return grams, np.bincount(labels, weights)
 
     @cached_property
-    def _parts(self) -> tuple[Array, Array] | None:
-        """The Gram matrices and weights of parts that are each held out from all the others."""
+    def _held_out(self) -> tuple[Array, Array] | None:
+        """The Gram matrices and weights of folds that are each held out from all the others."""
         data = self.problem.data
         n_folds = None if self.cv is None else count_of_folds(self.cv)
         if n_folds is None or data.rule.times is not None:
             return None
-        part = data.rule.parts(np.zeros(data.n_rows, np.int8), n_folds)
-        return self._by_part(part, part.max() + 1) if part.any() else None
+        fold = data.rule.parts(np.zeros(data.n_rows, np.int8), n_folds)
+        return self._by_label(fold, fold.max() + 1) if fold.any() else None
 
     def _folds(self) -> Iterator[tuple[Array, float, Array, float]]:
         """Each fold's training Gram matrix and weight, then its held-out ones."""
         data = self.problem.data
-        if self._parts is not None:
-            for gram, weight in zip(*self._parts, strict=True):
+        if self._held_out is not None:
+            for gram, weight in zip(*self._held_out, strict=True):
                 yield self.gram - gram, self.problem.total_weight - weight, gram, weight
             return
         for split in self._splits():
-            side = np.full(data.n_rows, 2)
+            side = np.full(data.n_rows, 2, np.uint8)
             side[split.train], side[split.test] = 0, 1
-            grams, weights = self._by_part(side, 2)
+            grams, weights = self._by_label(side, 2)
             yield grams[0], weights[0], grams[1], weights[1]
 
     def held_out_losses(self, penalties: Array) -> Array:

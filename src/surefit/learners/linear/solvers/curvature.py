@@ -8,7 +8,6 @@ from scipy.linalg import blas, lapack
 
 from surefit.learners.linear.solvers.objective import Objective
 from surefit.runtime.kernel import Array
-from surefit.runtime.shards import merge_shards
 
 Inverse = Callable[[Array], Array]
 
@@ -86,7 +85,7 @@ class FullCurvature:
     def __init__(self, objective: Objective, n_rows: float, free: Array | None = None) -> None:
         terms, n_outputs = objective.terms, objective.n_outputs
         size, step = n_outputs * terms.count, objective.sampling_step(n_rows)
-        self.matrix = objective.hessian(np.arange(size), step)
+        self.matrix = objective.hessian(np.arange(size), step, objective.run)
         self.is_exact = not step
         width = size if n_outputs > 1 else terms.cells_per_row
         self.cost = _cost_in_passes(objective, n_rows, width, size)
@@ -125,7 +124,7 @@ class SharedCurvature:
         split = terms.first_sparse if terms.first_sparse <= _MOST_DENSE_TERMS_IN_BLOCK else 1
         n_rows = max(_FEWEST_ROWS, 2 * split) * _GROWTH ** min(n_earlier, _MOST_BLOCK_GROWTHS)
         step = objective.sampling_step(n_rows)
-        self._block = objective.curvature_gram(terms.select(np.arange(split)), step)
+        self._block = objective.curvature_gram(np.arange(split), step, objective.run)
         self._block += np.eye(split) * (step / 4)
         self._means = self._diagonal = np.empty(0)
         self.cost = 3 + 2 * _cost_in_passes(objective, n_rows, split, split)
@@ -138,12 +137,7 @@ class SharedCurvature:
 
     def _measure_the_rest(self, objective: Objective, split: int) -> None:
         terms = objective.terms
-
-        def answer(rows: slice) -> tuple[float, Array, Array]:
-            sizes = objective.row_curvatures(rows)
-            return sizes.sum(), terms.sums(rows, sizes[None])[0], terms.sparse_squares(rows, sizes)
-
-        total, sums, squares = merge_shards(objective.run, objective.shards, answer)
+        total, sums, squares = objective.curvature_sums(objective.run)
         # Sparse terms are not centred, so each leans on the constant; `divide` allows for that.
         self._means = sums[split:] / (total or 1) * terms.has_intercept
         squares = np.concatenate([np.full(terms.first_sparse - split, total), squares])

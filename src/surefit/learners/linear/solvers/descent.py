@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +11,11 @@ from surefit.core.errors import InputError
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.linear.problem import Found, Problem
 from surefit.learners.linear.settings import LeastSquaresSettings
-from surefit.learners.linear.solvers.objective import Objective, summed_loss
+from surefit.learners.linear.solvers.objective import Objective
 from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.learners.optimisers import SGD, Optimiser, descend
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
@@ -25,19 +28,26 @@ _PLAIN = Optimiser(SGD)
 
 
 def model_by_descent(problem: Problem, settings: LeastSquaresSettings, run: Run) -> LinearModel:
+    is_stochastic = settings.solver == "sgd" and settings.batch_size < problem.terms.n_rows
+    if is_stochastic and problem.terms.parts is not None:
+        raise InputError(
+            'solver="sgd" shuffles all rows in memory, but these lie on disk or on a cluster. '
+            'Use solver="exact" or "gd".'
+        )
     if not settings.standardize:
         problem = _in_raw_units(problem)
-    solution = np.zeros((problem.n_outputs, problem.terms.count))
+    objective = Objective.of(problem, run)
+    solution = objective.null_solution()
 
     def mean_squared_error() -> float:
-        summed = summed_loss(problem, solution, problem.data.weights, run)
-        return summed / problem.total_weight / problem.n_outputs
+        squares = objective.summed_loss(solution, problem.error_shares, run)
+        return squares / problem.total_weight / problem.n_outputs
 
-    is_stochastic = settings.solver == "sgd" and settings.batch_size < problem.terms.n_rows
-    passes = _stochastic_passes if is_stochastic else _batch_passes
+    seed = problem.data.rule.seed
+    passes: Any = partial(_stochastic_passes, seed=seed) if is_stochastic else _batch_passes
     first, history, has_converged = mean_squared_error(), [], True
     with np.errstate(over="ignore", invalid="ignore"):
-        for loss in passes(problem, settings, solution, mean_squared_error, run):
+        for loss in passes(objective, settings, solution, mean_squared_error, run):
             if not loss <= _DIVERGED * first:
                 raise InputError(
                     f"Gradient descent diverged with learning_rate={settings.learning_rate}. "
@@ -64,37 +74,41 @@ def _in_raw_units(problem: Problem) -> Problem:
     )
 
 
-def _steepest_curvature(problem: Problem, run: Run) -> float:
-    """The largest eigenvalue of the mean Gram matrix, by power iteration."""
-    terms, shares = problem.terms, problem.data.weights / problem.total_weight
-    vector, size = np.random.default_rng(0).normal(size=(1, terms.count)), 1.0
-
+@summed(by_row=["weights"])
+def _gram_times(terms: Terms, vector: Array, weights: Array, total: float, run: Run) -> Array:
     def answer(rows: slice) -> Array:
-        return terms.sums(rows, terms.times(rows, vector) * shares[rows])
+        return terms.sums(rows, terms.times(rows, vector) * (weights[rows] / total))
 
+    return merge_shards(run, terms.shards(), answer)
+
+
+def _steepest_curvature(objective: Objective, run: Run) -> float:
+    """The largest eigenvalue of the mean Gram matrix, by power iteration."""
+    terms = objective.terms
+    vector, size = np.random.default_rng(0).normal(size=(1, terms.count)), 1.0
     for _ in range(_POWER_STEPS):
-        vector = merge_shards(run, terms.shards(), answer)
+        vector = _gram_times(terms, vector, objective.weights, objective.total_weight, run)
         size = float(np.linalg.norm(vector)) or 1.0
         vector /= size
     return size
 
 
 def _batch_passes(
-    problem: Problem,
+    objective: Objective,
     settings: LeastSquaresSettings,
     solution: Array,
     mean_squared_error: Callable[[], float],
     run: Run,
 ) -> Iterator[float]:
     """Improve `solution` in place, yielding the loss after each pass until it has settled."""
-    objective, flat = Objective(problem, problem.data.weights, run), solution.reshape(-1)
-    rate = settings.learning_rate or 1 / _steepest_curvature(problem, run)
+    flat = solution.reshape(-1)
+    rate = settings.learning_rate or 1 / _steepest_curvature(objective, run)
     gradient = objective.at(solution)[1]
     goal = (_BATCH_TOL if settings.tol is None else settings.tol) * np.abs(gradient).max()
     while np.abs(gradient).max() > max(goal, 1e-15 * settings.standardize):
         descend(_PLAIN, 0, float(rate), 0.0, flat, gradient.reshape(-1), flat, flat)
         loss, gradient = objective.at(solution)
-        yield 2 * loss if problem.n_outputs == 1 else mean_squared_error()
+        yield 2 * loss if objective.n_outputs == 1 else mean_squared_error()
 
 
 @kernel(reorder=True)
@@ -121,18 +135,16 @@ def _descend_in_batches(
 
 
 def _stochastic_passes(
-    problem: Problem,
+    objective: Objective,
     settings: LeastSquaresSettings,
     solution: Array,
     mean_squared_error: Callable[[], float],
     run: Run,
+    seed: int,
 ) -> Iterator[float]:
     """As `_batch_passes`. The step is halved whenever a pass brings no clear gain."""
-    terms, size, data = problem.terms, settings.batch_size, problem.data
-    roots, generator = (
-        np.sqrt(data.weights / data.weights.mean()),
-        np.random.default_rng(data.rule.seed),
-    )
+    terms, size, weights = objective.terms, settings.batch_size, objective.weights
+    roots, generator = np.sqrt(weights / weights.mean()), np.random.default_rng(seed)
 
     def longest_row(shard: slice) -> float:
         rows = numbers_of(shard)
@@ -141,7 +153,7 @@ def _stochastic_passes(
 
     # Safe for any batch, even one that holds the most extreme row.
     rate = settings.learning_rate or 1 / (
-        _steepest_curvature(problem, run)
+        _steepest_curvature(objective, run)
         + merge_shards(run, terms.shards(), longest_row, max) / size
     )
     tol = _STOCHASTIC_TOL if settings.tol is None else settings.tol
@@ -151,7 +163,7 @@ def _stochastic_passes(
         for batches in tiles_of(-(-terms.n_rows // size), terms.count * size, run):
             rows = order[batches.start * size : batches.stop * size]
             block = terms.block(rows, roots[rows])
-            for own, targets in zip(solution, problem.targets[rows].T, strict=True):
+            for own, targets in zip(solution, objective.targets[rows].T, strict=True):
                 _descend_in_batches(_PLAIN, block, targets * roots[rows], size, step, own, gradient)
         yield (loss := mean_squared_error())
         n_halvings, best = n_halvings + (loss >= (1 - tol) * best), min(best, loss)

@@ -9,6 +9,7 @@ from surefit.learners.linear.problem import Problem
 from surefit.learners.linear.solvers.refinement import refine
 from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
@@ -60,12 +61,18 @@ def solve_exactly(problem: Problem, alpha: float, run: Run, gram: Array | None =
         for output, own in enumerate(coefficients):
             errors[output] = refine(problem, output, own, factor.kept, factor.inverse, damping, run)
     elif not alpha and (errors < _LEAST_ERROR_SHARE * totals).any():
-
-        def squared_errors(rows: slice) -> Array:
-            return (terms.times(rows, solution) - targets[rows].T) ** 2 @ weights[rows]
-
-        errors = merge_shards(run, terms.shards(len(solution)), squared_errors)
+        errors = _squared_errors(terms, solution, targets, weights, run)
     return Exact(coefficients, factor, errors, totals.copy())
+
+
+@summed(by_row=["targets", "weights"])
+def _squared_errors(
+    terms: Terms, solution: Array, targets: Array, weights: Array, run: Run
+) -> Array:
+    def answer(rows: slice) -> Array:
+        return (terms.times(rows, solution) - targets[rows].T) ** 2 @ weights[rows]
+
+    return merge_shards(run, terms.shards(len(solution)), answer)
 
 
 def factorise(
@@ -113,22 +120,24 @@ def raw_sizes(terms: Terms, squares: Array, weights: Array) -> Array:
     return np.hypot(np.sqrt(squares), offsets * np.sqrt(weights.sum()))
 
 
+def _shrunk(*blocks: Array) -> Array:
+    stacked = np.vstack(blocks)
+    factored = lapack.dgeqrt(min(32, *stacked.shape), stacked)[0]
+    return np.triu(factored[: stacked.shape[1]])
+
+
+@summed(_shrunk, by_row=["weights", "targets"])
 def _triangle(terms: Terms, weights: Array, targets: Array | None, run: Run) -> Array:
     """Each shard shrinks to the R factor of its terms and targets; those stack and shrink too."""
-
-    def shrink(*blocks: Array) -> Array:
-        stacked = np.vstack(blocks)
-        factored = lapack.dgeqrt(min(32, *stacked.shape), stacked)[0]
-        return np.triu(factored[: stacked.shape[1]])
 
     def answer(shard: slice) -> Array:
         rows, roots = numbers_of(shard), np.sqrt(weights[shard])
         triangles: list[Array] = []
         for part in tiles_of(len(rows), terms.count, run):
-            triangles = [shrink(*triangles, terms.block(rows[part], roots[part], targets))]
+            triangles = [_shrunk(*triangles, terms.block(rows[part], roots[part], targets))]
         return triangles[0]
 
-    return merge_shards(run, terms.shards_for_squares(terms.count), answer, shrink)
+    return merge_shards(run, terms.shards_for_squares(terms.count), answer, _shrunk)
 
 
 def independent_columns(matrix: Array, sizes: Array, run: Run) -> Factor:

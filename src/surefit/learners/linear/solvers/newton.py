@@ -85,9 +85,12 @@ class Newton:
 
     def minimise(self, l1: Array, l2: Array, tol: float, max_iter: int) -> Found:
         """The penalty is l1 @ |solution| + l2 @ solution**2 / 2, summed over outputs."""
-        if l1.any() and (found := self._by_working_sets(l1, l2, tol, max_iter)):
+        found = self._by_working_sets(l1, l2, tol, max_iter) if l1.any() else None
+        found = found or self._by_quasi_newton(l1, l2, tol, max_iter)
+        if not self.objective.couples_outputs:
             return found
-        return self._by_quasi_newton(l1, l2, tol, max_iter)
+        # No loss stops rounding from adding the same to every class, and L2 is least without it.
+        return found._replace(solution=found.solution - found.solution.mean(axis=0) * (l1 == 0))
 
     def _by_quasi_newton(self, l1: Array, l2: Array, tol: float, max_iter: int) -> Found:
         memory, gains, has_l1 = _Memory(self.solution.size), [np.inf, np.inf], l1.any()
@@ -161,12 +164,10 @@ class Newton:
             wanted = _working_set(point, slopes + flat_l2 * point, flat_l1)
             if len(wanted) > most:
                 return None
-            if not len(wanted):
-                return Found(self.solution, n_steps, True)
             if not (objective.is_quadratic and np.isin(wanted, chosen).all()):
                 n_rows = sample_size(objective, len(wanted), n_steps)
                 chosen, step = wanted, objective.sampling_step(n_rows)
-                hessian = objective.hessian(chosen, step)
+                hessian = objective.hessian(chosen, step, objective.run)
                 # The doubt of a sample, and enough that a flat direction has a finite step.
                 np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-9) + step / (4 * shape[0]))
             old, own_l1, own_l2 = point[chosen], flat_l1[chosen], flat_l2[chosen]
@@ -195,9 +196,9 @@ def _stopping_at_zero(point: Array, step: Array, l1: Array) -> Array:
 
 
 def _working_set(point: Array, smooth: Array, l1: Array) -> Array:
-    """The cells that are not zero, and those that most want to leave it."""
-    urge = np.where(point != 0, np.inf, np.abs(_steepest_slopes(point, smooth, l1)))
-    wanted, size = np.flatnonzero(urge), 2 * int(np.count_nonzero(point)) + _FEWEST_WORKING_CELLS
+    """The cells that are not zero or have no penalty, and those that most want to leave it."""
+    urge = np.where((point != 0) | (l1 == 0), np.inf, np.abs(_steepest_slopes(point, smooth, l1)))
+    wanted, size = np.flatnonzero(urge), 2 * int(np.isinf(urge).sum()) + _FEWEST_WORKING_CELLS
     if len(wanted) <= size:
         return wanted
     return np.sort(wanted[np.argpartition(-urge[wanted], size)[:size]])

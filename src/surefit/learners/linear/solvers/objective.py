@@ -2,15 +2,18 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from surefit.core.losses import best_constant, default_loss, fill_derivatives, total_loss
+from surefit.core.losses import Loss, best_constant, default_loss, fill_derivatives, total_loss
 from surefit.learners.linear.problem import Problem
 from surefit.learners.linear.terms import Terms, tiles_of
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.maths import uniform
+from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards
 
@@ -28,59 +31,180 @@ def _draw_rows(sizes: Array, start: int, least: float, rows: Array, factors: Arr
     return count
 
 
+@dataclass(eq=False)
 class Objective:
-    """The loss, averaged with `weights`. A row of weight 0 is thereby held out.
+    """The mean loss of the rows that are included, under their weights.
 
-    Each shard keeps its rows' derivatives from the last call of `at`, where curvature is measured.
+    Curvature is measured at `solution`, the last one given to `at`. Shards in memory keep their
+    rows' derivatives from that call. Parts keep nothing, and work them out again.
+
+    total_weight, first_row: the whole table's, and where these rows start in it.
+    favours_long_rows: a rare level or an outlier, once standardised, is the only evidence in its
+        direction, so that a sample must not miss it.
     """
 
-    def __init__(self, problem: Problem, weights: Array, run: Run) -> None:
-        self.terms, self.run, self.n_outputs = problem.terms, run, problem.n_outputs
-        self.is_quadratic = not problem.data.n_classes
-        self.shards = self.terms.shards(self.n_outputs)
-        self.total_weight = float(weights.sum())
-        self._loss = default_loss(problem.data.n_classes)
-        self._targets = problem.targets.astype(np.float64, copy=False)
-        self._weights = weights / self.total_weight
-        self._derivatives: dict[int, Array] = {}
-        # A rare level or an outlier, once standardised, is the only evidence in its direction.
-        self.favours_long_rows = self.terms.has_long_rows
+    terms: Terms
+    targets: Array
+    weights: Array
+    is_included: Array | None
+    n_classes: int
+    n_outputs: int
+    total_weight: float
+    favours_long_rows: bool
+    run: Run
+    first_row: int = 0
+    solution: Any = None
+    _total_curvature: float = field(default=1.0, init=False)
+    _derivatives: dict[int, Array] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, problem: Problem, run: Run, is_included: Array | None = None) -> "Objective":
+        data, terms = problem.data, problem.terms.for_many_passes()
+        total = problem.total_weight if is_included is None else data.weights[is_included].sum()
+        by_row, sizes = (
+            (problem.targets, data.weights, is_included),
+            (data.n_classes, problem.n_outputs),
+        )
+        return cls(terms, *by_row, *sizes, float(total), terms.has_long_rows(run), run)
+
+    def take(self, rows: Array) -> "Objective":
+        """Of these ascending rows, all included."""
+        terms, weights = self.terms.take(rows).for_many_passes(), self.weights[rows]
+        return replace(
+            self,
+            terms=terms,
+            targets=self.targets[rows],
+            weights=weights,
+            is_included=None,
+            total_weight=float(weights.sum()),
+            favours_long_rows=terms.has_long_rows(self.run),
+        )
+
+    @property
+    def parts(self) -> Parts | None:
+        if (parts := self.terms.parts) is None:
+            return None
+        by_row = self.targets, self.weights, self.is_included
+        return parts.build(
+            Objective,
+            self.terms,
+            *(None if each is None else parts.cut(each) for each in by_row),
+            *(self.n_classes, self.n_outputs, self.total_weight, self.favours_long_rows, self.run),
+            *(parts.first_rows(), self.solution),
+        )
+
+    @property
+    def is_quadratic(self) -> bool:
+        return not self.n_classes
 
     @property
     def couples_outputs(self) -> bool:
         return self.n_outputs > 1 and not self.is_quadratic
 
+    @cached_property
+    def _shards(self) -> list[slice]:
+        return self.terms.shards(self.n_outputs)
+
+    @cached_property
+    def _loss(self) -> Loss:
+        return default_loss(self.n_classes)
+
+    @cached_property
+    def _real_targets(self) -> Array:
+        return self.targets.astype(np.float64, copy=False)
+
+    @cached_property
+    def _shares(self) -> Array:
+        return self._included_weights(slice(None)) / self.total_weight
+
+    def _included_weights(self, rows: slice) -> Array:
+        weights = self.weights[rows]
+        return weights if self.is_included is None else weights * self.is_included[rows]
+
+    def null_solution(self) -> Array:
+        """The best solution with no term but the intercept."""
+        solution = np.zeros((self.n_outputs, self.terms.count))
+        if self.n_classes and self.terms.has_intercept:
+            weights = self._included_weights(slice(None))
+            solution[:, 0] = best_constant(self._loss, self.targets, weights, self.n_classes)
+        return solution
+
     def at(self, solution: Array) -> tuple[float, Array]:
         """The loss and its gradient."""
+        self.solution = solution
+        loss, gradient, self._total_curvature = self._sums(self.run)
+        return loss, gradient
 
-        def answer(rows: slice) -> tuple[float, Array]:
-            scores = self.terms.times(rows, solution)
-            targets, weights = self._targets[rows], self._weights[rows]
+    @summed()
+    def _sums(self, run: Run) -> tuple[float, Array, float]:
+        all_targets, all_shares = self._real_targets, self._shares
+
+        def answer(rows: slice) -> tuple[float, Array, float]:
+            scores = self.terms.times(rows, self.solution)
+            targets, shares = all_targets[rows], all_shares[rows]
             if self.is_quadratic:
                 scores -= targets.T
-                slopes = scores * weights
-                return float(np.vdot(slopes, scores)) / 2, self.terms.sums(rows, slopes)
-            if rows.start not in self._derivatives:
-                self._derivatives[rows.start] = np.empty((2, *scores.shape))
-            slopes, curvatures = self._derivatives[rows.start]
-            known = self._loss, scores, targets, weights
-            fill_derivatives(*known, slopes, curvatures, 0, len(weights))
-            return total_loss(*known, 0, len(weights)), self.terms.sums(rows, slopes)
+                slopes = scores * shares
+                return (
+                    float(np.vdot(slopes, scores)) / 2,
+                    self.terms.sums(rows, slopes),
+                    shares.sum(),
+                )
+            slopes, curvatures = self._differentiate(rows, scores)
+            loss = total_loss(self._loss, scores, targets, shares, 0, len(shares))
+            return loss, self.terms.sums(rows, slopes), curvatures.sum() / self.n_outputs
 
-        return merge_shards(self.run, self.shards, answer)
+        return merge_shards(run, self._shards, answer)
 
-    def row_curvatures(self, rows: slice) -> Array:
+    def _differentiate(self, rows: slice, scores: Array) -> Array:
+        if rows.start not in self._derivatives:
+            self._derivatives[rows.start] = np.empty((2, *scores.shape))
+        both, known = self._derivatives[rows.start], (self._real_targets[rows], self._shares[rows])
+        fill_derivatives(self._loss, scores, *known, both[0], both[1], 0, scores.shape[1])
+        return both
+
+    def _derivatives_of(self, rows: slice) -> Array:
+        """Of a shard at `solution`: (first and second, outputs, rows)."""
+        if rows.start in self._derivatives:
+            return self._derivatives[rows.start]
+        return self._differentiate(rows, self.terms.times(rows, self.solution))
+
+    @summed()
+    def summed_loss(self, solution: Array, error_shares: Array, run: Run) -> float:
+        """The weighted sum of log losses, or of squared errors by their `error_shares`."""
+
+        def answer(rows: slice) -> float:
+            scores, weights = self.terms.times(rows, solution), self._included_weights(rows)
+            counted = np.flatnonzero(weights)
+            scores, weights = scores.take(counted, axis=1), weights[counted]
+            targets = self.targets[rows][counted].astype(np.float64)
+            if self.n_classes:
+                return total_loss(self._loss, scores, targets, weights, 0, len(counted))
+            return float(error_shares @ (scores - targets.T) ** 2 @ weights)
+
+        return merge_shards(run, self._shards, answer)
+
+    def _row_curvatures(self, rows: slice) -> Array:
         """Of each row in a shard, averaged over outputs."""
         if self.is_quadratic:
-            return self._weights[rows]
-        curvatures = self._derivatives[rows.start][1]
+            return self._shares[rows]
+        curvatures = self._derivatives_of(rows)[1]
         return np.asarray(curvatures[0] if self.n_outputs == 1 else curvatures.mean(axis=0))
+
+    @summed()
+    def curvature_sums(self, run: Run) -> tuple[float, Array, Array]:
+        """Under the rows' curvatures: the sums of 1, the terms, and the sparse ones squared."""
+        terms = self.terms
+
+        def answer(rows: slice) -> tuple[float, Array, Array]:
+            sizes = self._row_curvatures(rows)
+            return sizes.sum(), terms.sums(rows, sizes[None])[0], terms.sparse_squares(rows, sizes)
+
+        return merge_shards(run, self._shards, answer)
 
     def sampling_step(self, n_wanted: float) -> float:
         """The curvature that one of about `n_wanted` sampled rows stands for; 0 to take all."""
-        if n_wanted >= self.terms.n_rows:
-            return 0.0
-        return float(sum(self.row_curvatures(rows).sum() for rows in self.shards) / n_wanted)
+        return 0.0 if n_wanted >= self.terms.n_rows else float(self._total_curvature / n_wanted)
 
     def _sample(self, shard: slice, curvatures: Array, step: float) -> tuple[Array, Array]:
         """Some of a shard's rows, each with a factor for those left out.
@@ -91,38 +215,42 @@ class Objective:
         if step and self.favours_long_rows:
             sizes = curvatures * self.terms.lengths(shard, self.run)
         rows, factors = np.empty(len(sizes), np.int64), np.empty(len(sizes))
-        count = _draw_rows(sizes, shard.start, step, rows, factors)
+        count = _draw_rows(sizes, self.first_row + shard.start, step, rows, factors)
         return rows[:count], factors[:count]
 
     def _sum_of_squares(self, answer: Callable[[list[slice]], Array], width: int) -> Array:
         """Runs of shards give one square answer between them, which keeps the answers small."""
-        n_runs = min(len(self.shards), len(self.terms.shards_for_squares(width)), _MOST_RUNS)
-        runs = equal_blocks(len(self.shards), n_runs)
-        return merge_shards(self.run, runs, lambda run: answer(self.shards[run]))
+        n_runs = min(len(self._shards), len(self.terms.shards_for_squares(width)), _MOST_RUNS)
+        runs = equal_blocks(len(self._shards), n_runs)
+        return merge_shards(self.run, runs, lambda run: answer(self._shards[run]))
 
-    def curvature_gram(self, terms: Terms, step: float) -> Array:
-        """The Gram matrix of `terms` under `row_curvatures`: for a lone output, the Hessian."""
+    @summed()
+    def curvature_gram(self, positions: Array, step: float, run: Run) -> Array:
+        """Of these terms under the rows' curvatures: for a lone output, the Hessian."""
+        terms = self.terms.select(positions)
 
         def answer(shards: list[slice]) -> Array:
             rows, weights = [], []
             for shard in shards:
-                curvatures = self.row_curvatures(shard)
+                curvatures = self._row_curvatures(shard)
                 drawn, factors = self._sample(shard, curvatures, step)
                 rows.append(shard.start + drawn)
                 weights.append(curvatures[drawn] * factors)
-            known = np.concatenate(rows), np.concatenate(weights), self.run
+            known = np.concatenate(rows), np.concatenate(weights), run
             return terms.gram_of(*known, real=_precision_for(step))
 
         return self._sum_of_squares(answer, terms.count)
 
-    def hessian(self, chosen: Array, step: float = 0.0) -> Array:
+    @summed()
+    def hessian(self, chosen: Array, step: float, run: Run) -> Array:
         """Second derivatives in the `chosen` cells of a solution: rising flat positions."""
         outputs, positions = np.divmod(chosen, self.terms.count)
         used = np.flatnonzero(np.bincount(np.append(positions, 0)))
-        terms, places = self.terms.select(used), np.searchsorted(used, positions)
+        places = np.searchsorted(used, positions)
         if not self.couples_outputs:
-            gram = self.curvature_gram(terms, step)
+            gram = self.curvature_gram(used, step, run)
             return gram if len(used) == len(chosen) else gram[np.ix_(places, places)]
+        terms = self.terms.select(used)
         bounds = np.searchsorted(outputs, np.arange(self.n_outputs + 1))
         spans = [slice(*pair) for pair in itertools.pairwise(bounds)]
 
@@ -144,15 +272,13 @@ class Objective:
         hessian: Array,
     ) -> None:
         """Classes j and k add -p_j p_k x x' to their block, and class k adds p_k (1 - p_k) x x'."""
-        (drawn, factors), real = (
-            self._sample(shard, self.row_curvatures(shard), step),
-            _precision_for(step),
-        )
+        drawn, factors = self._sample(shard, self._row_curvatures(shard), step)
+        real = _precision_for(step)
         for part in tiles_of(len(drawn), len(places), self.run):
             rows = shard.start + drawn[part]
-            weights = self._weights[rows]
-            shares = self._derivatives[shard.start].take(drawn[part], axis=2) / weights
-            shares[0, self._targets[rows].astype(np.int64), np.arange(len(rows))] += 1
+            weights = self._shares[rows]
+            shares = self._derivatives_of(shard).take(drawn[part], axis=2) / weights
+            shares[0, self.targets[rows], np.arange(len(rows))] += 1
             # Products of smaller ones would be subnormal, which is slow.
             chances, variances = (shares * (shares > np.finfo(real).tiny ** 0.3)).astype(real)
             columns = terms.block(rows, np.sqrt(weights * factors[part])).T.astype(real, order="C")
@@ -170,27 +296,3 @@ class Objective:
 def _precision_for(step: float) -> Any:
     """Beside the error of a sample, that of single precision is nothing."""
     return np.float32 if step else np.float64
-
-
-def summed_loss(problem: Problem, solution: Array, weights: Array, run: Run) -> float:
-    """The weighted sum of log losses, or of squared errors by their `error_shares`."""
-    terms, n_classes = problem.terms, problem.data.n_classes
-
-    def answer(rows: slice) -> float:
-        scores, counted = terms.times(rows, solution), np.flatnonzero(weights[rows])
-        scores, counted = scores.take(counted, axis=1), rows.start + counted
-        targets = problem.targets[counted].astype(np.float64)
-        if n_classes:
-            loss = default_loss(n_classes)
-            return total_loss(loss, scores, targets, weights[counted], 0, len(counted))
-        return float(problem.error_shares @ (scores - targets.T) ** 2 @ weights[counted])
-
-    return merge_shards(run, terms.shards(len(solution)), answer)
-
-
-def null_solution(problem: Problem, weights: Array) -> Array:
-    """The best solution with no term but the intercept."""
-    solution, n_classes = np.zeros((problem.n_outputs, problem.terms.count)), problem.data.n_classes
-    if n_classes and problem.terms.has_intercept:
-        solution[:, 0] = best_constant(default_loss(n_classes), problem.targets, weights, n_classes)
-    return solution

@@ -11,6 +11,7 @@ import numpy as np
 from surefit.learners.linear.problem import Problem
 from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
@@ -73,6 +74,35 @@ def _add_residual_sums(
     return squares
 
 
+def _stacked(left: tuple[float, Array], right: tuple[float, Array]) -> tuple[float, Array]:
+    """Highs and lows are kept apart, because adding them would round."""
+    return left[0] + right[0], np.vstack([left[1], right[1]])
+
+
+@summed(_stacked, by_row=["targets", "weights"])
+def _residual_sums(
+    raw: Terms,
+    targets: Array,
+    weights: Array,
+    output: int,
+    unit: float,
+    coefficients: Array,
+    centre: Array,
+    run: Run,
+) -> tuple[float, Array]:
+    target = targets.reshape(raw.n_rows, -1)[:, output]
+
+    def answer(shard: slice) -> tuple[float, Array]:
+        squares, sums, rows = 0.0, np.zeros((2, raw.count)), numbers_of(shard)
+        for tile in tiles_of(len(rows), raw.count, run):
+            picked = rows[tile]
+            known = raw.block(picked), target[picked] / unit, weights[picked], coefficients, centre
+            squares += _add_residual_sums(*known, *sums)
+        return squares, sums
+
+    return merge_shards(run, raw.shards(), answer, _stacked)
+
+
 def refine(
     problem: Problem,
     output: int,
@@ -90,22 +120,10 @@ def refine(
     dense = slice(1, terms.first_sparse)
     raw = Terms(terms.design, 0 * terms.centre, binary_scale[dense], terms.has_intercept)
     centre = terms.widen(terms.centre, 0, 0) / binary_scale
-    target = problem.data.target.reshape(terms.n_rows, -1)[:, output] / binary_unit
-
-    def answer(shard: slice) -> tuple[float, Array]:
-        squares, sums, rows = 0.0, np.zeros((2, terms.count)), numbers_of(shard)
-        scaled = coefficients * binary_scale / binary_unit
-        for part in tiles_of(len(rows), terms.count, run):
-            block, picked = raw.block(rows[part]), rows[part]
-            known = block, target[picked], weights[picked], scaled, centre
-            squares += _add_residual_sums(*known, *sums)
-        return squares, sums
-
-    def merge(left: tuple[float, Array], right: tuple[float, Array]) -> tuple[float, Array]:
-        return left[0] + right[0], np.vstack([left[1], right[1]])
-
     for _ in range(_MOST_ROUNDS):
-        squares, sums = merge_shards(run, terms.shards(), answer, merge)
+        scaled = coefficients * binary_scale / binary_unit
+        known = problem.data.target, weights, output, float(binary_unit), scaled, centre
+        squares, sums = _residual_sums(raw, *known, run)
         solution = coefficients * scale / unit
         pulls = np.array(list(map(math.fsum, sums.T.tolist())))
         pulls = pulls * (binary_scale / scale) * (binary_unit / unit) - damping**2 * solution
