@@ -92,7 +92,7 @@ class DesignInParts(Design):
 
     def gathered(self, run: Run) -> Design:
         require_memory(16 * self.dense.size, "Bringing these rows to one process")
-        dense, sparse = zip(*self.parts.ask(run, _listed, self), strict=True)
+        dense, sparse = zip(*self.parts.collect(run, Design.gathered, self, run), strict=True)
         return Design(
             np.concatenate(dense),
             None if self.sparse is None else scipy.sparse.vstack(sparse, "csr"),
@@ -101,10 +101,6 @@ class DesignInParts(Design):
     def for_many_passes(self) -> Design:
         kept = self.parts.build(Design.for_many_passes, self, keep=True)
         return DesignInParts(self.dense, self.sparse, kept)
-
-
-def _listed(design: Design) -> list[Design]:
-    return [design]
 
 
 @stored
