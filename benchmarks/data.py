@@ -21,11 +21,21 @@ class Problem(NamedTuple):
 
 
 def synthetic(
-    n_rows: int, n_columns: int, n_classes: int, *, n_test: int = 50_000, dtype: Any = np.float32
+    n_rows: int,
+    n_columns: int,
+    n_classes: int,
+    *,
+    n_test: int = 50_000,
+    dtype: Any = np.float32,
+    part: int = 0,
 ) -> Problem:
-    """Gaussian columns, and a noisy target made of slopes, bends, steps and interactions."""
+    """Gaussian columns, and a noisy target made of slopes, bends, steps and interactions.
+
+    Each `part` has other rows of the same problem.
+    """
     generator = np.random.default_rng(n_columns)
     directions = generator.normal(size=(n_columns, 3 + n_classes)) / np.sqrt(n_columns)
+    generator = np.random.default_rng([n_columns, part]) if part else generator
     X = generator.standard_normal((n_rows + n_test, n_columns), dtype=dtype)
     a, b, c, d, e = (X[:, column % n_columns] for column in range(5))
     mixed = X @ directions.astype(dtype)

@@ -18,6 +18,8 @@ from surefit.api.tables import (
 )
 from surefit.core.errors import InputError, listed, quoted
 from surefit.estimators.auto import Roles
+from surefit.runtime.run import Run
+from surefit.table import frames
 from surefit.table.files.options import Purpose, find_column, read_options
 from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.sizes import in_batches
@@ -33,12 +35,14 @@ class Labelled:
     table: every row that has a target, with the places, repairs and labels of the whole table.
         If it is streamed, its frame has only the columns that have a role.
     file: where the other columns are, if it is streamed.
+    partitions: where they are, if it is a Dask frame.
     """
 
     roles: Roles
     schema: Schema
     table: Table
     file: TypedFile | None = None
+    partitions: Any = None
 
     @property
     def n_rows(self) -> int:
@@ -70,11 +74,16 @@ def open_labelled(
     drop: Sequence[str],
     kinds: Mapping[str, str],
     reading: Mapping[str, Any],
+    run: Run | None = None,
 ) -> Labelled:
     """Read a table for training or, if it is large, make the first pass over it."""
     # Columns that are not learned from are not parsed either, so they cannot be at fault.
     unparsed = {*drop, roles.group or roles.target} - {roles.target, roles.weight, roles.time}
     purpose = Purpose(roles.target, dict.fromkeys(unparsed, "id") | dict(kinds))
+    if frames.is_dask(data):
+        return _partitioned(
+            data, reading, lambda table: _Job(table, roles, drop, kinds), run or Run()
+        )
     if (cells := open_if_large(data, reading, purpose)) is not None:
         return _streamed(cells, purpose, reading, lambda table: _Job(table, roles, drop, kinds))
     table = open_table(data, reading, purpose)
@@ -151,3 +160,18 @@ def _streamed(
     table = replace(heading, frame=frame, places=found.places).noting(*notes)
     schema = job.completed(found.inputs.schema(heading), heading)
     return Labelled(job.roles, schema, table, file)
+
+
+def _partitioned(
+    data: Any, reading: Mapping[str, Any], job_for: Callable[[Table], _Job], run: Run
+) -> Labelled:
+    from surefit.cluster.collections import DaskTable, blank_of
+
+    heading = open_table(blank_of(data), reading, Purpose())
+    job = job_for(heading)
+    partitions = DaskTable(data, (), run, job.with_roles, job.left_out, job.kinds)
+    whole = zip(job.with_roles, partitions.columns, strict=True)
+    frame = pl.DataFrame(frames.cells_of(cells, name).whole() for name, cells in whole)
+    table = labelled_rows(Table.counted_from_one(frame), job.roles.target)
+    schema = job.completed(partitions.schema(keep_numbers=False), heading)
+    return Labelled(job.roles, schema, table, partitions=partitions)

@@ -11,7 +11,7 @@ from surefit.auto.selection import choose_candidates
 from surefit.auto.settings import AutoSettings
 from surefit.auto.shipping import final_model
 from surefit.auto.tuning import tuned_candidates
-from surefit.auto.validation import CrossValidation
+from surefit.auto.validation import CrossValidation, Trial
 from surefit.core.errors import InputError
 from surefit.core.metrics import METRICS, metric_named
 from surefit.learners.model import Model
@@ -31,7 +31,18 @@ class Comparison(NamedTuple):
     run: Run
 
 
-def compare(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> Comparison:
+class Ranking(NamedTuple):
+    """A comparison up to the choice, with no final model yet."""
+
+    trials: list[Trial]
+    choice: Choice
+    leaderboard: Leaderboard
+    validation: CrossValidation
+    run: Run
+    was_interrupted: bool
+
+
+def ranked(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> Ranking:
     candidates = choose_candidates(data, settings, positive)
     n_folds = settings.folds or _FOLDS[settings.effort]
     validation = CrossValidation(
@@ -47,8 +58,13 @@ def compare(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> C
     unhurried = replace(run.isolated(), deadline=math.inf)
     choice, leaderboard = choose(contest.trials, validation, settings.keep, unhurried)
     run = replace(contest.run, deadline=-math.inf) if contest.was_interrupted else contest.run
-    model, warnings = final_model(choice, data, run, may_fit=run.seconds_left > 0)
-    warnings = _warnings(leaderboard, contest.was_interrupted) + warnings
+    return Ranking(contest.trials, choice, leaderboard, validation, run, contest.was_interrupted)
+
+
+def shipped(ranking: Ranking) -> Comparison:
+    _, choice, leaderboard, validation, run, was_interrupted = ranking
+    model, warnings = final_model(choice, validation.data, run, may_fit=run.seconds_left > 0)
+    warnings = _warnings(leaderboard, was_interrupted) + warnings
     return Comparison(model, leaderboard, warnings, choice, validation, run)
 
 

@@ -12,7 +12,7 @@ from surefit.auto.candidate import SMALL, Candidate, size_of
 from surefit.auto.leaderboard import Entry, Status, number_text
 from surefit.auto.uncertainty import is_within_noise
 from surefit.auto.validation import CrossValidation, Trial
-from surefit.core.errors import InputError
+from surefit.core.errors import ClusterError, InputError
 from surefit.core.metrics import Outcomes
 from surefit.learners.model import predictions
 from surefit.runtime.run import Run, Stopped
@@ -45,6 +45,7 @@ class Contest:
         """The very first candidate is the baseline, which always runs so that there is a result."""
         n_earlier = len(self.trials)
         try:
+            self._start_ahead(candidates)
             for position, candidate in enumerate(() if self.was_interrupted else candidates):
                 self.trials.append(self._try(candidate, n_waiting=len(candidates) - position - 1))
         except KeyboardInterrupt:
@@ -53,6 +54,23 @@ class Contest:
             self.was_interrupted = True
         untried = candidates[len(self.trials) - n_earlier :]
         self.trials += [_without_score(each, "stopped", INTERRUPTED) for each in untried]
+
+    def _start_ahead(self, candidates: list[Candidate]) -> None:
+        """Keep workers busy with all that will surely be fitted. A time limit needs turns."""
+        validation, run = self.validation, self.run
+        if run.workers is not None and run.deadline == math.inf and not self.was_interrupted:
+            for candidate in (each for each in candidates if not each.objection(validation.data)):
+                numbers = range(self._trial_folds(candidate) or len(validation.splits))
+                validation.start_folds(candidate, numbers, run, math.inf)
+
+    def _trial_folds(self, candidate: Candidate) -> int:
+        """The folds after which the candidate may be dropped; 0 if it may not."""
+        data = self.validation.data
+        # On a small table, each learner's plain form is worth a full row.
+        is_spared = not candidate.variant and size_of(data) <= SMALL
+        is_on_trial = self._may_drop and candidate.is_costly and not is_spared
+        is_on_trial &= len(self.validation.splits) > _TRIAL_FOLDS + 1
+        return _TRIAL_FOLDS * (is_on_trial and data.n_rows >= _FEWEST_ROWS_TO_DROP)
 
     def _try(self, candidate: Candidate, n_waiting: int) -> Trial:
         data, unhurried = self.validation.data, replace(self.run.isolated(), deadline=math.inf)
@@ -79,6 +97,8 @@ class Contest:
             return self._cross_validate(candidate, run, started)
         except Stopped:
             return _without_score(candidate, "stopped", OUT_OF_TIME, time.monotonic() - started)
+        except ClusterError:
+            raise
         except Exception as failure:
             is_explained = isinstance(failure, InputError)
             reason = str(failure) if is_explained else f"{type(failure).__name__}: {failure}"
@@ -87,11 +107,7 @@ class Contest:
     def _cross_validate(self, candidate: Candidate, run: Run, started: float) -> Trial:
         validation, n_folds = self.validation, len(self.validation.splits)
         seconds_per_fit = _WRAP_UP_SHARE * run.seconds_left / math.ceil(n_folds / run.threads)
-        # On a small table, each learner's plain form is worth a full row.
-        is_spared = not candidate.variant and size_of(validation.data) <= SMALL
-        is_on_trial = self._may_drop and candidate.is_costly and not is_spared
-        is_on_trial &= n_folds > _TRIAL_FOLDS + 1
-        n_first = _TRIAL_FOLDS * (is_on_trial and validation.data.n_rows >= _FEWEST_ROWS_TO_DROP)
+        n_first = self._trial_folds(candidate)
         fits = validation.fit_folds(candidate, range(n_first), run, seconds_per_fit)
         if fits and (verdict := self._hopelessness(validation.preview(fits))):
             return _without_score(candidate, "dropped", verdict, time.monotonic() - started)

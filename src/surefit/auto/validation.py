@@ -2,8 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class FoldFit(NamedTuple):
 
     model: Model
     answers: Array
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class CrossValidation:
         self._truth, self.weights = data.target[self.scored_rows], data.weights[self.scored_rows]
         self.fold_of_row = np.repeat(range(len(self.splits)), [len(s.test) for s in self.splits])
         self._folds: dict[int, tuple[Dataset, Features]] = {}
+        # On workers: the handle of this object, and the fits that are under way.
+        self._shared: Any = None
+        self._jobs: dict[tuple[int, int], tuple[Candidate, Any]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_folds": {}, "_shared": None, "_jobs": {}}
+
+    def release_folds(self) -> None:
+        vars(self).update(self.__getstate__())
 
     @property
     def description(self) -> str:
@@ -87,21 +97,39 @@ class CrossValidation:
     def fit_folds(
         self, candidate: Candidate, numbers: range, run: Run, seconds_per_fit: float
     ) -> list[FoldFit]:
-        def fit_and_answer(number: int) -> FoldFit:
-            training, held_out = self.fold(number)
-            fold_run = run.about(f"fold {number + 1}").wrapping_up_in(seconds_per_fit)
-            fold_run.report()
-            model = candidate.fit(training, candidate.settings, fold_run)
-            if self._needs_calibration(model):
-                answers = model.evidence(held_out, run)
-            else:
-                answers = predictions(model, held_out, self.data.n_classes, run)
-            if not np.isfinite(answers).all():
-                raise ArithmeticError("some predictions are not finite")
-            return FoldFit(model, answers)
-
+        if run.workers is not None:
+            run.report()
+            self.start_folds(candidate, numbers, run, seconds_per_fit)
+            return run.workers.results(
+                [self._jobs.pop((id(candidate), n))[1] for n in numbers], run
+            )
         memory = _MEMORY_FACTOR * (self.data.features.numbers.nbytes + self.data.target.nbytes * 8)
-        return run.map(fit_and_answer, numbers, bytes_each=memory)
+        fit = partial(self._fit_fold, candidate, seconds_per_fit, run=run)
+        return run.map(fit, numbers, bytes_each=memory)
+
+    def start_folds(
+        self, candidate: Candidate, numbers: range, run: Run, seconds_per_fit: float
+    ) -> None:
+        """Queue fits on the workers, for `fit_folds` to collect."""
+        assert run.workers is not None
+        self._shared = self._shared or run.workers.share(self)
+        for number in numbers:
+            if (id(candidate), number) not in self._jobs:
+                call = CrossValidation._fit_fold, self._shared, candidate, seconds_per_fit, number
+                self._jobs[id(candidate), number] = candidate, run.workers.start(*call)
+
+    def _fit_fold(self, candidate: Candidate, seconds: float, number: int, run: Run) -> FoldFit:
+        (training, held_out), started = self.fold(number), time.monotonic()
+        fold_run = run.about(f"fold {number + 1}").wrapping_up_in(seconds)
+        fold_run.report()
+        model = candidate.fit(training, candidate.settings, fold_run)
+        if self._needs_calibration(model):
+            answers = model.evidence(held_out, run)
+        else:
+            answers = predictions(model, held_out, self.data.n_classes, run)
+        if not np.isfinite(answers).all():
+            raise ArithmeticError("some predictions are not finite")
+        return FoldFit(model, answers, time.monotonic() - started)
 
     def outcomes(self, predicted: Array) -> Outcomes:
         """For the predictions of the first few folds, or of all."""
@@ -125,6 +153,9 @@ class CrossValidation:
         elif candidate.family != "baseline":
             answers, calibration = self.improved(answers)
         outcomes, seconds = self.outcomes(answers), time.monotonic() - started
+        if run.workers is not None:
+            # The wait says nothing, as the folds were fitted beside other candidates'.
+            seconds = sum(fit.seconds for fit in fits)
         caveat = next((model.caveat for model in models if model.caveat), "")
         entry = self.entry(candidate.name, candidate.family, outcomes, caveat, seconds)
         return Trial(candidate, entry, tuple(models), outcomes, calibration)

@@ -29,6 +29,13 @@ Kinds = Annotated[
         help="Overrule a column's kind: number, category, text, date, id or constant. Repeatable.",
     ),
 ]
+Cluster = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler, as tcp://HOST:PORT or tls://HOST:PORT; or local to start one here.",
+    ),
+]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="Where to write. By default a new folder in surefit-runs."),

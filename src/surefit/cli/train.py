@@ -12,6 +12,7 @@ from surefit.cli.options import (
     MODEL_FILE,
     REPORT_FILE,
     AsJson,
+    Cluster,
     Data,
     Kinds,
     Out,
@@ -90,6 +91,7 @@ def train(
     ] = False,
     seed: Annotated[int, _option("N", "The seed of every random choice.")] = 0,
     threads: Annotated[int | None, _option("N", "Threads; all cores by default.")] = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
     *,
     reading: dict[str, Any],
@@ -122,6 +124,7 @@ def train(
         "positive": positive,
         "seed": seed,
         "threads": threads,
+        "cluster": cluster,
     }
     if out is not None:
         require_not_an_input(out / MODEL_FILE, data)

@@ -29,6 +29,10 @@ class RowError(InputError):
         return self.at(f"row {self.row + 1}")
 
 
+class ClusterError(InputError):
+    """A cluster cannot be reached or used."""
+
+
 class ModelFileError(InputError):
     """A model cannot be saved, or a file is not a sound model."""
 

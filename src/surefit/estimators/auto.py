@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from surefit.auto.checks import table_warnings
-from surefit.auto.comparison import Comparison, compare
+from surefit.auto.comparison import Comparison
 from surefit.auto.dossier import Dossier, compile_dossier, if_time_allows
+from surefit.auto.large import compare
 from surefit.auto.leaderboard import Leaderboard
 from surefit.auto.settings import AutoSettings
 from surefit.core.settings import settings
@@ -24,11 +25,8 @@ from surefit.estimators.base import Classifier, Estimator, Regressor
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-from surefit.table import frames
 from surefit.table.background import Background, summarise
 from surefit.table.dataset import Dataset
-from surefit.table.kinds import infer_schema
-from surefit.table.schema import Schema
 from surefit.table.target import Task, label_text, positive_class, task_of
 
 
@@ -43,6 +41,8 @@ class Roles:
 
 
 class Auto(Estimator, AutoSettings):
+    keeps_numbers = False
+
     leaderboard_: Leaderboard
     warnings_: list[str]
     task_: Task
@@ -57,8 +57,14 @@ class Auto(Estimator, AutoSettings):
         run = Run.on(self.n_jobs)
         return replace(run, deadline=time.monotonic() + self.time_limit) if self.time_limit else run
 
-    def _schema(self, table: Any) -> Schema:
-        return infer_schema(table, kinds=self.kinds, keep_numbers=not frames.column_names(table))
+    def _chosen_kinds(self) -> dict[str, str] | None:
+        return self.kinds
+
+    def _fit(self, data: Dataset, learned: dict[str, Any], run: Run) -> None:
+        super()._fit(data, learned | {"n_rows_": data.n_rows}, run)
+
+    def _within_reach(self, data: Dataset, run: Run) -> Dataset:
+        return data
 
     def _record(self, result: Comparison, learned: dict[str, Any]) -> Model:
         data = result.validation.data
@@ -72,7 +78,6 @@ class Auto(Estimator, AutoSettings):
             leaderboard_=result.leaderboard,
             warnings_=about_table + result.warnings,
             task_=task_of(data.n_classes),
-            n_rows_=data.n_rows,
             roles_=Roles(),
             recipe_={},
             background_=summarise(data.features, data.weights),
@@ -126,7 +131,7 @@ class AutoRegressor(Auto, Regressor):
     def _learn(self, data: Dataset, learned: dict[str, Any], run: Run) -> Model:
         result = compare(data, self, 1, run)
         held_out, predicted = (
-            data.take(result.validation.scored_rows),
+            result.validation.data.take(result.validation.scored_rows),
             result.choice.outcomes.predicted,
         )
         intervals = if_time_allows(

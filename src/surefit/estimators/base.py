@@ -3,6 +3,8 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,14 +18,18 @@ from surefit.core.settings import Settings, check_settings
 from surefit.core.splits import SplitRule
 from surefit.core.stored import require
 from surefit.estimators.explaining import Explaining
+from surefit.estimators.partitions import PREDICTING_METHODS, lazy_on_dask
 from surefit.learners.model import Model, best_classes
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import despite_losses
 from surefit.runtime.pool import pool
 from surefit.runtime.run import Run
 from surefit.table import frames, target
 from surefit.table.dataset import Dataset
 from surefit.table.features import Features, encode
 from surefit.table.kinds import infer_schema
+from surefit.table.parted import LargeTable
+from surefit.table.sampling import cells_in, most_whole_cells, sample_of
 from surefit.table.schema import Schema
 from surefit.table.trials import blank_table, trial_rows
 
@@ -37,12 +43,17 @@ class Estimator(Explaining, BaseEstimator, Settings):
 
     learn: ClassVar[Callable[[Dataset, Any, Run], Model]]
     takes_several_targets: ClassVar[bool] = False
+    # Whether a named numeric column is learned from even if it is an ID or a constant.
+    keeps_numbers: ClassVar[bool] = True
 
     schema_: Schema
     model_: Any
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        for name in PREDICTING_METHODS & vars(cls).keys():
+            if inspect.isfunction(method := vars(cls)[name]):
+                setattr(cls, name, lazy_on_dask(method))
         if cls.__doc__ and cls.__module__.startswith("surefit.") and cls.__module__ != __name__:
             described = (
                 inspect.cleandoc(base.__doc__ or "")
@@ -77,7 +88,7 @@ class Estimator(Explaining, BaseEstimator, Settings):
     ) -> Self:
         """Learn to predict `y` from `X`.
 
-        X : array, sparse matrix, or pandas or polars frame
+        X : array, sparse matrix, or pandas, polars or Dask frame
             Frames may hold strings, categories, dates, booleans and missing values.
         sample_weight : one number a row, optional
             Multiplies each row's loss.
@@ -86,8 +97,14 @@ class Estimator(Explaining, BaseEstimator, Settings):
             rows are later than the rest.
         """
         check_settings(self)
-        run, table = self._start_run(), frames.as_table(X)
-        self._fit(*self._dataset(self._schema(table), table, y, sample_weight, groups, times), run)
+        run, beside = self._start_run(), [y, sample_weight, groups, times]
+        if frames.is_dask(X):
+            table, schema, beside, run = self._open_partitions(X, beside, run)
+        else:
+            table = frames.as_table(X)
+            schema = self._schema(table)
+        data, learned = self._dataset(schema, table, *beside)
+        self._fit(self._within_reach(data, run), learned, run)
         if self.model_.caveat:
             warnings.warn(self.model_.caveat, ConvergenceWarning, stacklevel=2)
         return self
@@ -96,11 +113,43 @@ class Estimator(Explaining, BaseEstimator, Settings):
         return Run.on(self.n_jobs)
 
     def _schema(self, table: Any) -> Schema:
-        return infer_schema(table, keep_numbers=True)
+        keep_numbers = self.keeps_numbers or not frames.column_names(table)
+        return infer_schema(table, kinds=self._chosen_kinds(), keep_numbers=keep_numbers)
+
+    def _chosen_kinds(self) -> dict[str, str] | None:
+        return None
+
+    def _open_partitions(
+        self, X: Any, beside: list[Any], run: Run
+    ) -> tuple[Any, Schema, list[Any], Run]:
+        from surefit.cluster.collections import DaskTable
+
+        table = DaskTable(X, beside, run, kinds=self._chosen_kinds())
+        return table, table.schema(keep_numbers=self.keeps_numbers), table.columns, table.run
+
+    def _within_reach(self, data: Dataset, run: Run) -> Dataset:
+        """The rows as this learner can take them: in parts, or else as many as fit in memory."""
+        if data.features.parts is None or self._learns_in_parts:
+            return data
+        most = most_whole_cells(replace(run, workers=None))
+        sample = sample_of(data, int(data.n_rows * most / max(1, cells_in(data))))
+        if sample is not data:
+            warnings.warn(
+                f"{type(self).__name__} needs its rows in one place, so it learns from a sample "
+                f"of {sample.n_rows:,} of the {data.n_rows:,}.",
+                stacklevel=3,
+            )
+        return sample.gathered(run)
+
+    @property
+    def _learns_in_parts(self) -> bool:
+        from surefit.learners.in_parts import LEARN_IN_PARTS
+
+        return getattr(type(self), "learn", None) in LEARN_IN_PARTS
 
     def _fit(self, data: Dataset, learned: dict[str, Any], run: Run) -> None:
         with pool.serial_blas():
-            model = self._learn(data, learned, run)
+            model = despite_losses(partial(self._learn, data, learned), run)
         # Only now, so that a failed fit leaves an earlier one whole.
         self.__dict__.update(learned, schema_=data.features.schema, model_=model)
 
@@ -144,6 +193,9 @@ class Estimator(Explaining, BaseEstimator, Settings):
         )
         features = self._encode(schema, table)
         data = Dataset(features, numbers, weights, n_classes, rule, learned.get("classes_"))
+        if features.parts is not None:
+            numbers, weights, rule = data.paged((numbers, weights, rule))
+            data = replace(data, target=numbers, weights=weights, rule=rule)
         return data if weights.all() else data.take(np.flatnonzero(weights)), learned
 
     def _supervision(
@@ -217,6 +269,8 @@ class Estimator(Explaining, BaseEstimator, Settings):
         return self._encode(self.schema_, frames.as_table(X))
 
     def _encode(self, schema: Schema, table: Any) -> Features:
+        if isinstance(table, LargeTable):
+            return table.features(schema)
         return encode(
             schema, table, reader=type(self).__name__, threads=Run.on(self.n_jobs).threads
         )

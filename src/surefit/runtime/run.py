@@ -20,6 +20,10 @@ class Stopped(Exception):
 class Workers(Protocol):
     """Other machines, each of which can be given whole pieces of work."""
 
+    @property
+    def room(self) -> float:
+        """The bytes that the work may count on, on any one of them."""
+
     def share(self, value: Any) -> Any:
         """A handle that stands for `value` as an argument of `start`. It travels only once."""
 

@@ -36,6 +36,10 @@ def is_pandas(value: Any, *kinds: str) -> bool:
     return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
 
 
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__") and hasattr(value, "to_delayed")
+
+
 def as_table(table: Any) -> Any:
     """A polars frame, a pandas frame, a sparse matrix or a two-dimensional array."""
     if type(table) is np.ndarray:
@@ -44,6 +48,8 @@ def as_table(table: Any) -> Any:
         return table
     elif isinstance(table, pl.LazyFrame):
         return table.collect()
+    elif is_dask(table):
+        return as_table(table.compute())
     elif scipy.sparse.issparse(table):
         array = table
     elif isinstance(table, dict) or (isinstance(table, list) and table and type(table[0]) is dict):

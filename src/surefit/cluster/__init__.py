@@ -1,0 +1,9 @@
+"""Dask workers as a place to run folds, and to keep the parts of a table. Needs surefit[cluster].
+
+connection.py   reaching a scheduler, and checking its workers
+jobs.py         whole pieces of work, one to a worker
+host.py         the leader's side of a table in parts: who holds what, and what to do at a loss
+keeper.py       a worker's side of it
+batches.py      a file as a table: read here, kept there
+collections.py  Dask frames and arrays as tables
+"""

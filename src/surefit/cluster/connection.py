@@ -1,0 +1,123 @@
+"""Reaching a Dask scheduler, and making sure that its workers can do the work."""
+
+import logging
+import pkgutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from surefit.core.errors import ClusterError, quoted
+from surefit.runtime.run import Run
+from surefit.version import __version__
+
+_SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER = 4, 8
+POLL_SECONDS = 0.1
+
+
+class Worker(NamedTuple):
+    threads: int
+    memory_limit: float
+
+
+@contextmanager
+def connected(cluster: Any) -> Iterator[Any]:
+    """A client for "local", an address or a Dask cluster. One that is given is left open."""
+    try:
+        import distributed
+    except ImportError:
+        raise ClusterError(
+            "A cluster needs Dask. Install surefit with the extra [cluster]."
+        ) from None
+    with ExitStack() as stack:
+        if isinstance(cluster, str) and cluster == "local":
+            cluster = stack.enter_context(_on_loopback(distributed))
+        if not isinstance(cluster, distributed.Client):
+            cluster = stack.enter_context(_new_client(distributed, cluster))
+        sound_workers(cluster, Run())
+        yield cluster
+
+
+def current_client(run: Run) -> Any:
+    """The run's client, or else the one that the user has open, if any."""
+    import distributed
+
+    try:
+        client = getattr(run.workers, "client", None) or distributed.get_client()
+    except ValueError:
+        return None
+    sound_workers(client, run)
+    return client
+
+
+def _on_loopback(distributed: Any) -> Any:
+    here = "127.0.0.1"
+    return distributed.LocalCluster(
+        host=here,
+        dashboard_address=f"{here}:0",
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _new_client(distributed: Any, cluster: Any) -> Any:
+    is_address = isinstance(cluster, str) and ":" in cluster
+    if not (is_address or hasattr(cluster, "scheduler_address")):
+        raise ClusterError(
+            f'The cluster {quoted(cluster)} is neither "local", an address such as '
+            "tcp://127.0.0.1:8786, nor a distributed.Client."
+        )
+    # Workers on other machines are reached through the scheduler, as they may be behind a firewall.
+    is_direct = not is_address and isinstance(cluster, distributed.LocalCluster)
+    try:
+        return distributed.Client(cluster, timeout=_SECONDS_TO_CONNECT, direct_to_workers=is_direct)
+    except (OSError, ValueError, RuntimeError, TypeError) as failure:
+        raise ClusterError(
+            f"No Dask scheduler answers at {cluster} ({failure}). Check the address, that it is "
+            "running and, for tls://, the certificates."
+        ) from None
+
+
+def require_connection(client: Any) -> None:
+    if client.status != "running":
+        raise ClusterError("The connection to the Dask scheduler was lost.")
+
+
+def workers_of(client: Any) -> dict[str, Worker]:
+    require_connection(client)
+    described = client.scheduler_info(n_workers=-1)["workers"]
+    return {
+        address: Worker(each["nthreads"], each["memory_limit"] or float("inf"))
+        for address, each in sorted(described.items())
+    }
+
+
+def sound_workers(client: Any, run: Run) -> dict[str, Worker]:
+    """The workers by address, once there is one. All have this version of surefit."""
+    give_up_at = time.monotonic() + _SECONDS_FOR_A_WORKER
+    while True:
+        # Nothing of ours is sent for this, since it might not load there.
+        name = "surefit.version:__version__"
+        found = (
+            client.run(pkgutil.resolve_name, name, on_error="return") if workers_of(client) else {}
+        )
+        for address, version in found.items():
+            if not isinstance(version, OSError):
+                require_version(version, address)
+        workers = {a: w for a, w in workers_of(client).items() if found.get(a) == __version__}
+        if workers:
+            return workers
+        if time.monotonic() > give_up_at:
+            command = f"dask worker {client.scheduler.address}"
+            raise ClusterError(f"The Dask scheduler has no workers. Start some with: {command}")
+        run.check()
+        time.sleep(POLL_SECONDS)
+
+
+def require_version(found: Any, address: str, wanted: str = __version__) -> None:
+    if found != wanted:
+        has = f"has surefit {found}" if isinstance(found, str) else "cannot import surefit"
+        raise ClusterError(
+            f"The worker {address} {has}, but this is surefit {wanted}. Install the same version "
+            "on every worker."
+        )

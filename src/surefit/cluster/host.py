@@ -1,0 +1,198 @@
+"""The leader's side of a table whose parts are on Dask workers."""
+
+import functools
+import pickle
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import cloudpickle
+
+from surefit.cluster.connection import POLL_SECONDS, require_connection, sound_workers
+from surefit.cluster.keeper import Keeper
+from surefit.core.errors import ClusterError
+from surefit.runtime.parts import Host, Ledger, Merge, Parts, StateLost
+from surefit.runtime.run import Run
+from surefit.runtime.shelf import Key
+
+_MOST_LOSSES = 5
+
+
+class _WorkerLost(Exception):
+    pass
+
+
+class _Holder:
+    """One worker: its keeper, the parts that it holds, and what it has been told."""
+
+    def __init__(self, client: Any, table: str, address: str, threads: int) -> None:
+        self._client, self.threads, self.ledger = client, threads, Ledger()
+        self.numbers: set[int] = set()
+        self.is_lost, self._actor, self._address = False, None, address
+        self._future = client.submit(Keeper, table, actor=True, workers=[address], pure=False)
+
+    def meet(self, run: Run) -> None:
+        while self._actor is None:
+            try:
+                self._actor = self._future.result(timeout=1)
+            except TimeoutError:
+                run.check()
+                self.is_lost = self._address not in sound_workers(self._client, run)
+                self._require_alive("pending")
+
+    def _require_alive(self, *also: str) -> None:
+        require_connection(self._client)
+        self.is_lost |= self._future.status not in ("finished", *also)
+        if self.is_lost:
+            raise _WorkerLost
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self._require_alive()
+        return getattr(self._actor, method)(*arguments)
+
+    def reply(self, call: Any, run: Run) -> Any:
+        while True:
+            try:
+                return pickle.loads(call.result(timeout=POLL_SECONDS))
+            except TimeoutError:
+                run.check()
+            except OSError as failure:
+                # A keeper's own trouble, such as a full disk, has an error number.
+                if failure.errno is not None:
+                    raise
+                self.is_lost = True
+            self._require_alive()
+
+
+class ClusterHost(Host):
+    """`load(host, lost, run)` puts parts on the workers: all at first, later those `lost`."""
+
+    def __init__(
+        self, client: Any, load: Callable[["ClusterHost", set[int] | None, Run], None], run: Run
+    ) -> None:
+        super().__init__()
+        self.client, self.name, self._load = client, uuid.uuid4().hex, load
+        self._holders: dict[str, _Holder] = {}
+        self._lengths: dict[int, int] = {}
+        # The keys of what the parts have kept, and of what they had when a worker was last lost.
+        self._kept: set[Key] = set()
+        self._damaged: set[Key] = set()
+        self._n_losses = 0
+        self._settle(run, is_first=True)
+
+    def put(self, number: int, part: Any, n_rows: int, run: Run) -> None:
+        """Send a part to the worker that has the least to do."""
+        holder = min(self._holders.values(), key=self._burden)
+        holder.reply(holder.call("put", number, pickle.dumps(part, protocol=5)), run)
+        self._assign(holder, {number: n_rows})
+
+    def found_at(self, address: str | None, lengths: Mapping[int, int]) -> None:
+        """Take note of parts that a task has shelved, or failed to."""
+        self._lengths.update(lengths)
+        if address in self._holders:
+            self._assign(self._holders[address], lengths)
+
+    def _assign(self, holder: _Holder, lengths: Mapping[int, int]) -> None:
+        self._lengths.update(lengths)
+        for each in self._holders.values():
+            each.numbers -= lengths.keys()
+        holder.numbers |= lengths.keys()
+
+    def _burden(self, holder: _Holder, more: int = 0) -> float:
+        return (sum(self._lengths[number] for number in holder.numbers) + more) / holder.threads
+
+    def _settle(self, run: Run, *, is_first: bool = False) -> None:
+        """Give every worker a keeper, and every part a worker."""
+        for _ in range(_MOST_LOSSES):
+            try:
+                self._enlist(run)
+                if is_first or self._homeless():
+                    self._load(self, None if is_first else self._homeless(), run)
+                is_first = False
+                if not self._homeless():
+                    return self._balance(run)
+            except _WorkerLost:
+                continue
+        raise _too_many_losses()
+
+    def _homeless(self) -> set[int]:
+        return set(self._lengths).difference(*(each.numbers for each in self._holders.values()))
+
+    def _enlist(self, run: Run) -> None:
+        earlier = {a: holder for a, holder in self._holders.items() if not holder.is_lost}
+        self._holders = {
+            address: earlier.get(address)
+            or _Holder(self.client, self.name, address, worker.threads)
+            for address, worker in sound_workers(self.client, run).items()
+        }
+        for holder in self._holders.values():
+            # It may be given parts, whose values it has not been sent.
+            holder.ledger.start_over()
+            holder.meet(run)
+
+    def _balance(self, run: Run) -> None:
+        """Every question waits for the busiest worker, so move parts while that helps."""
+        while True:
+            idlest, *_, busiest = sorted([*self._holders.values()] * 2, key=self._burden)
+            number = min(busiest.numbers, key=self._lengths.__getitem__, default=None)
+            if number is None:
+                return
+            n_rows = self._lengths[number]
+            if self._burden(idlest, n_rows) >= 0.95 * self._burden(busiest):
+                return
+            busiest.numbers.remove(number)
+            self.put(number, busiest.reply(busiest.call("hand_over", number), run), n_rows, run)
+
+    def ask(self, question: Parts, merge: Merge, run: Run) -> Any:
+        kept = {each.key for each in question.lineage() if each.is_kept}
+        with self._turn(run):
+            while not kept & self._damaged:
+                self._kept |= kept
+                try:
+                    return functools.reduce(merge, self._answers(question, merge, run))
+                except _WorkerLost:
+                    self._recover(run)
+                except BaseException:
+                    # A request that was left on its way could be overtaken by the next.
+                    for holder in self._holders.values():
+                        holder.ledger.start_over()
+                    raise
+            self._damaged = set()
+            raise StateLost
+
+    @contextmanager
+    def _turn(self, run: Run) -> Iterator[None]:
+        while not self._lock.acquire(timeout=POLL_SECONDS):
+            run.check()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def _answers(self, question: Parts, merge: Merge, run: Run) -> Sequence[Any]:
+        calls = []
+        for holder in self._holders.values():
+            if not holder.numbers.isdisjoint(question.rows):
+                request = holder.ledger.request(question, merge, sorted(holder.numbers))
+                calls.append((holder, holder.call("answer", cloudpickle.dumps(request))))
+        return [holder.reply(call, run) for holder, call in calls]
+
+    def _recover(self, run: Run) -> None:
+        self._damaged, self._kept = self._damaged | self._kept, set()
+        self._n_losses += 1
+        if self._n_losses > _MOST_LOSSES + len(self._holders):
+            raise _too_many_losses()
+        run.report("a worker was lost, so its rows are being loaded again")
+        self._settle(run)
+
+    def forget(self, key: Key) -> None:
+        for holder in list(self._holders.values()):
+            holder.ledger.forget(key)
+
+
+def _too_many_losses() -> ClusterError:
+    return ClusterError(
+        "Workers keep dying, most likely for lack of memory. Give "
+        "them more, or see their logs for another cause."
+    )

@@ -1,0 +1,37 @@
+"""Predicting for a Dask frame or array: a partition at a time, and only when asked to compute."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+from surefit.table import frames
+from surefit.table.trials import blank_table
+
+PREDICTING_METHODS = {"predict", "predict_proba", "decision_function", "predict_interval"}
+
+
+def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
+    """`method`, which gives a Dask array if X is a Dask collection."""
+
+    @functools.wraps(method)
+    def predict(self: Any, X: Any, *others: Any, **named: Any) -> Any:
+        if not frames.is_dask(X):
+            return method(self, X, *others, **named)
+        from surefit.cluster.collections import by_partition
+
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        example = method(
+            self, blank_table(self.schema_, self.n_features_in_, names), *others, **named
+        )
+        return by_partition(functools.partial(_call, predict, others, named), self, X, example)
+
+    return predict
+
+
+def _call(
+    method: Callable[..., Any], others: tuple[Any, ...], named: dict[str, Any], model: Any, X: Any
+) -> Any:
+    return method(model, X, *others, **named)

@@ -1,0 +1,191 @@
+"""One file, so that its tests share one cluster."""
+
+import importlib
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import dask.array as da
+import dask.dataframe as dd
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+
+import surefit
+from surefit.cluster.host import ClusterHost
+from surefit.core.errors import InputError
+from surefit.table.files.streaming.sizes import streaming
+from tests.support import assert_same_trees, mixed_table, wavy
+
+
+@pytest.fixture(scope="module")
+def frame():
+    table, signal = mixed_table(9000)
+    labels = np.where(signal > 0.5, "yes", "no")
+    # Sorted, so that each partition lacks most of the levels.
+    frame = table.to_pandas().assign(amount=signal, label=labels).sort_values("many")
+    return frame.reset_index(drop=True)
+
+
+def inputs(frame):
+    return frame.drop(columns=["amount", "label"])
+
+
+def booster():
+    return surefit.GradientBoostingClassifier(learning_rate=0.5, n_iter_no_change=2)
+
+
+def kill_a_worker(client):
+    os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+
+
+def killing_at(monkeypatch, client, *question_numbers):
+    ask, counter, killed = ClusterHost.ask, itertools.count(), []
+
+    def ask_or_kill(*arguments):
+        if (number := next(counter)) in question_numbers:
+            kill_a_worker(client)
+            killed.append(number)
+        return ask(*arguments)
+
+    monkeypatch.setattr(ClusterHost, "ask", ask_or_kill)
+    return killed
+
+
+@pytest.mark.parametrize("client", [3, 2, 1], indirect=True)
+def test_any_number_of_workers_learns_what_one_machine_does(client, frame):
+    lazy = dd.from_pandas(frame, npartitions=5)
+    model, expected = (booster().fit(inputs(each), each["label"]) for each in (lazy, frame))
+    assert_same_trees(model.model_, expected.model_)
+    assert model.schema_.categories[1].levels == expected.schema_.categories[1].levels
+    assert model.classes_.tolist() == ["no", "yes"]
+
+
+def test_a_killed_worker_costs_time_and_not_the_trees(client, frame, monkeypatch):
+    lazy, killed = dd.from_pandas(frame, npartitions=4), killing_at(monkeypatch, client, 1, 60)
+    model = booster().fit(inputs(lazy), lazy["label"])
+    assert killed == [1, 60]
+    assert_same_trees(model.model_, booster().fit(inputs(frame), frame["label"]).model_)
+
+
+def test_predictions_are_lazy_and_in_order(client, frame):
+    model, lazy = booster().fit(inputs(frame), frame["label"]), dd.from_pandas(frame, npartitions=4)
+    lazy, frame = (each[each["many"] > "m4"] for each in (lazy, frame))
+    for method in (model.predict, model.predict_proba, model.decision_function):
+        answer = method(lazy)
+        assert isinstance(answer, da.Array)
+        np.testing.assert_array_equal(answer.compute(), method(frame))
+
+
+def test_dask_arrays_with_weights_held_here(client):
+    (X, y), weights = wavy(5000), np.random.default_rng(0).integers(3, size=5000)
+    model, expected = (
+        surefit.GradientBoostingRegressor(n_estimators=5).fit(*pair, weights)
+        for pair in ((da.from_array(X, (1700, 2)), da.from_array(y, 1700)), (X, y))
+    )
+    assert_same_trees(model.model_, expected.model_)
+    np.testing.assert_array_equal(model.predict(da.from_array(X, (900, 5))), expected.predict(X))
+
+
+def test_without_a_client_partitions_go_to_this_machines_disk(frame):
+    lazy = dd.from_pandas(frame, npartitions=3)
+    model, expected = (booster().fit(inputs(each), each["label"]) for each in (lazy, frame))
+    assert_same_trees(model.model_, expected.model_)
+
+
+def test_rows_that_would_meet_the_wrong_targets_are_refused(client, frame):
+    lazy = dd.from_pandas(frame, npartitions=3)
+    with pytest.raises(InputError, match="same rows in each Dask partition"):
+        booster().fit(inputs(lazy), lazy["label"].map_partitions(lambda part: part[::-1]))
+    with pytest.raises(InputError, match="same rows in each Dask partition"):
+        booster().fit(inputs(lazy), dd.from_pandas(frame["label"], npartitions=2))
+    unstable = lazy.map_partitions(lambda part: part.sample(frac=1))
+    with pytest.raises(InputError, match="persist the frame"):
+        surefit.train(unstable, "label", drop="amount", models="boosting")
+
+
+def test_an_error_names_the_row_of_the_whole_frame(client):
+    frame = pd.DataFrame({"x": np.where(np.arange(100) == 77, np.inf, 1.0), "y": np.arange(100.0)})
+    lazy = dd.from_pandas(frame, npartitions=4)
+    with pytest.raises(InputError, match="infinity in row 78"):
+        surefit.GradientBoostingRegressor().fit(lazy[["x"]], lazy["y"])
+
+
+def scores(model):
+    return [(entry.name, entry.status, entry.score) for entry in model.leaderboard_.entries]
+
+
+def test_folds_on_workers_give_the_same_comparison_despite_a_loss(client, frame):
+    options, killed = {"drop": "amount", "models": "linear,bayes,boosting", "effort": "fast"}, []
+
+    def kill_once(progress):
+        if "NaiveBayes" in progress and not killed:
+            killed.append(kill_a_worker(client))
+
+    with distributed.get_task_stream(client) as stream:
+        model = surefit.train(frame, "label", cluster=client, on_progress=kill_once, **options)
+    expected = surefit.train(frame, "label", **options)
+    assert killed
+    assert len({task["worker"] for task in stream.data}) >= 2
+    np.testing.assert_equal(scores(model), scores(expected))
+    np.testing.assert_array_equal(model.predict_proba(frame), expected.predict_proba(frame))
+
+
+def test_a_large_file_a_dask_frame_and_one_machine_agree(client, frame, tmp_path, monkeypatch):
+    frame = frame.assign(amount=frame["amount"].mask(frame.index % 1000 == 0))
+    frame.to_parquet(path := tmp_path / "table.parquet")
+    options = {"drop": "label", "models": "GradientBoostingRegressor", "set": {"n_estimators": 9}}
+    with streaming(large_cells=20_000, batch_cells=8000):
+        expected = surefit.train(path, "amount", **options)
+        lazy = surefit.train(dd.from_pandas(frame, npartitions=3), "amount", **options)
+        killed = killing_at(monkeypatch, client, 20)
+        sent = surefit.train(path, "amount", cluster=client.scheduler.address, **options)
+    assert killed
+    for model in (lazy, sent):
+        assert "Refitted on all 8,991 rows" in model.leaderboard_.winner.note
+        assert "Left out 9 rows with no 'amount'." in model.warnings_
+        np.testing.assert_array_equal(model.predict(frame), expected.predict(frame))
+    surefit.save(sent, tmp_path / "model.surefit")
+    script = (
+        "import sys; sys.modules.update(dask=None, distributed=None); import surefit, polars;"
+        "print(surefit.load('model.surefit').predict(polars.read_parquet('table.parquet'))[5])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
+    assert float(printed) == expected.predict(frame)[5]
+
+
+def test_other_learners_say_that_they_took_a_sample(client, frame):
+    lazy, forest = dd.from_pandas(frame, npartitions=3), surefit.RandomForestRegressor(10)
+    with streaming(large_cells=18_000), pytest.warns(UserWarning, match="3,000 of the 9,000"):
+        forest.fit(inputs(lazy), lazy["amount"])
+    assert forest.score(frame, frame["amount"]) > 0.5
+
+
+def test_a_worker_with_another_version_is_named(client, frame):
+    address = next(iter(client.run(os.getpid)))
+
+    def set_version(version):
+        importlib.import_module("surefit.version").__version__ = version
+
+    client.run(set_version, "0.0.1", workers=[address])
+    try:
+        with pytest.raises(InputError, match=f"{address} has surefit 0.0.1"):
+            surefit.train(frame, "label", cluster=client)
+    finally:
+        client.run(set_version, surefit.version.__version__)
+
+
+def test_a_scheduler_that_is_not_there_is_an_error_not_a_wait(command, frame):
+    frame.to_csv("table.csv")
+    # A port of our own, on which nothing listens.
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        outcome = command("train", "table.csv", "--target", "label", "--cluster", address)
+    assert outcome.code == 2
+    assert f"No Dask scheduler answers at {address}" in " ".join(outcome.err.split())
+    assert "neither" in command("train", "table.csv", "--target", "label", "--cluster", "x").err
