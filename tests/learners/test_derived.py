@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from surefit.core.settings import Settings
 from surefit.learners.boosting.fit import fit_boosting
@@ -12,9 +13,11 @@ from surefit.learners.derived.interactions import (
     with_interactions,
 )
 from surefit.learners.derived.skewed_target import is_not_skewed, on_straightened_target
-from surefit.learners.derived.words import on_word_scores
+from surefit.learners.derived.words import Readers, on_weighted_words, on_word_scores
+from surefit.learners.linear.logistic import fit_logistic
+from surefit.learners.linear.settings import LogisticSettings
 from surefit.runtime.run import Run
-from surefit.table.text import vocabulary_of
+from surefit.table.text import vocabulary_of, word_presence
 from tests.support import dataset_of, features_of
 
 
@@ -67,6 +70,29 @@ def test_terms_keep_amounts_runs_pairs_and_scripts_without_spaces():
     assert {"£5", "!!!", "win £5", "wi…", "…天气…"} <= set(vocabulary_of(texts))
 
 
+def test_a_text_has_its_known_words_pairs_and_parts_once_each():
+    number_of = {"win now": 0, "wi…": 1, "now": 2, "now win": 3, "lose": 4, "…00": 5}
+    found = word_presence(pl.Series(["Win now, wind now", None, "£125 lose"]), number_of)
+    assert found.has_canonical_format
+    assert found.toarray().tolist() == [[1, 1, 1, 0, 0, 0], [0] * 6, [0, 0, 0, 0, 1, 1]]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_readers_side_by_side_score_as_their_models_do(n_classes):
+    generator = np.random.default_rng(0)
+    words = generator.choice([f"w{letter}" for letter in "abcdefghijklmnop"], (120, 5))
+    table = pl.DataFrame({"text": [None, *map(" ".join, words)]})
+    data = dataset_of(table, np.arange(121) % n_classes, n_classes)
+    models = [
+        on_weighted_words(fit_logistic)(data.take(rows), LogisticSettings(), Run())
+        for rows in np.split(np.arange(120), 2)
+    ]
+    np.testing.assert_allclose(
+        Readers.joining(models).mean_scores(data.features.sparse),
+        np.mean([model.scores(data.features, Run()) for model in models], axis=0),
+    )
+
+
 def test_word_scores_of_training_rows_do_not_know_their_own_labels():
     generator = np.random.default_rng(0)
     words = generator.choice(
@@ -78,5 +104,5 @@ def test_word_scores_of_training_rows_do_not_know_their_own_labels():
     model = fit(
         dataset_of(pl.DataFrame({"text": list(map(" ".join, words))}), y, 2), Settings(), Run()
     )
-    assert len(model.readers) == 4
+    assert len(model.readers.intercepts) == 4
     assert abs(np.corrcoef(seen[0], y)[0, 1]) < 0.15

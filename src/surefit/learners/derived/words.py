@@ -1,6 +1,6 @@
 """Text for learners: weighted terms for linear models, and those models' scores for the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -93,18 +93,51 @@ def _with_scores(features: Features, scores: Array) -> Features:
 
 
 @stored
+class Readers:
+    """Linear models of weighted terms, laid side by side so that one product serves them all.
+
+    terms: (terms, readers, 1 + outputs). A term's squared rarity, and then what it adds to each
+        score before the division by the length of the text's vector.
+    """
+
+    terms: Array
+    intercepts: Array
+
+    def __post_init__(self) -> None:
+        require_array(self.intercepts, np.float64, None, None)
+        n_readers, n_outputs = self.intercepts.shape
+        require_array(self.terms, np.float64, None, n_readers, 1 + n_outputs)
+
+    @classmethod
+    def joining(cls, models: Sequence[Any]) -> "Readers":
+        terms = [
+            each.rarities * np.vstack([each.rarities, each.length * each.inner.coefficients])
+            for each in models
+        ]
+        intercepts = np.array([each.inner.intercepts[:_MOST_SCORES] for each in models])
+        return cls(np.array(terms)[:, : 1 + _MOST_SCORES].transpose(2, 0, 1).copy(), intercepts)
+
+    def mean_scores(self, presence: Any) -> Array:
+        """For a sparse matrix of ones, which marks the terms of each text."""
+        sums = presence @ self.terms.reshape(len(self.terms), -1)
+        sums = sums.reshape(len(sums), *self.terms.shape[1:])
+        # A rarity is at least 1, so only a text without terms is affected by the floor.
+        lengths = np.sqrt(np.maximum(sums[:, :, :1], 1))
+        return np.asarray((sums[:, :, 1:] / lengths + self.intercepts).mean(axis=1))
+
+
+@stored
 class WordScoresModel(DerivedModel):
     """`inner` sees the mean score of the `readers`, and the number of terms, in place of text."""
 
-    readers: tuple[Model, ...]
+    readers: Readers
 
     def inputs(self, features: Features, run: Run) -> Features:
-        text = _only_text(features)
-        return _with_scores(features, np.mean([each.scores(text, run) for each in self.readers], 0))
+        return _with_scores(features, self.readers.mean_scores(features.sparse))
 
 
 @shared
-def _scored_view(data: Dataset, run: Run) -> tuple[tuple[Model, ...], Dataset]:
+def _scored_view(data: Dataset, run: Run) -> tuple[Readers, Dataset]:
     """A training row's scores come from a reader that did not see it, or else are missing."""
     text = replace(data, features=_only_text(data.features))
     fit, settings = (
@@ -118,7 +151,7 @@ def _scored_view(data: Dataset, run: Run) -> tuple[tuple[Model, ...], Dataset]:
         readers.append(on_weighted_words(fit)(text.take(train), settings, run))
         scores[test] = readers[-1].scores(text.features.take(test), run)
     kept = readers if data.rule.times is None else readers[-1:]
-    return tuple(kept), replace(data, features=_with_scores(data.features, scores))
+    return Readers.joining(kept), replace(data, features=_with_scores(data.features, scores))
 
 
 @lru_cache
