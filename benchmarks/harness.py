@@ -72,6 +72,14 @@ def _kilobytes(key: str) -> int:
     return int(re.search(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
+def peak_resident_megabytes() -> float:
+    """Of this whole process so far, mapped pages included. Known on Linux only."""
+    try:
+        return _kilobytes("VmHWM") / 1024
+    except OSError:
+        return np.nan
+
+
 def with_peak_memory(work: Callable[[], Any]) -> tuple[float, Any]:
     """How far resident memory rose during `work`, in MB. Known on Linux with glibc only."""
     gc.collect()

@@ -1,5 +1,6 @@
 """Reading files: `surefit.read_table`, which also types and repairs, beside a bare parser."""
 
+import itertools
 import multiprocessing
 import statistics
 import subprocess
@@ -15,9 +16,15 @@ import polars as pl
 from sklearn.datasets import load_svmlight_file
 
 import surefit
-from benchmarks.harness import Options, timed, with_peak_memory
+from benchmarks.harness import Options, peak_resident_megabytes, timed, with_peak_memory
+from surefit.api.evaluation import evaluate_table
+from surefit.api.inspection import inspect_table
+from surefit.api.labelled import Labelled, open_labelled
+from surefit.api.scoring import Extras, predict_batches
+from surefit.estimators.auto import Roles
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.reader import read_file
+from surefit.table.files.writer import Output
 
 
 class FileCase(NamedTuple):
@@ -145,6 +152,47 @@ def _time_commands(folder: Path, repeats: int) -> None:
         print(f"| `surefit {arguments[0]}` | {seconds:.2f} |", flush=True)
 
 
+def _in_batches(job: str, data: Path, model: Path) -> list[tuple[float, float]]:
+    """In a new process: the seconds of each step, and the process's peak memory in MB after it."""
+    steps: dict[str, list[Callable[[], Any]]] = {
+        "passes": [
+            lambda: opened.append(open_labelled(data, Roles("y"), (), {}, {})),
+            lambda: sum(len(batch.frame) for batch in opened[0].batches()),
+        ],
+        "inspect": [lambda: inspect_table(data, None, {}, {})],
+        "predict": [
+            lambda: Output(model.with_name("predicted.parquet")).write(
+                predict_batches(surefit.load(model), data, Extras(), lambda _: None)
+            )
+        ],
+        "evaluate": [lambda: evaluate_table(surefit.load(model), data)],
+    }
+    opened: list[Labelled] = []
+    return [(timed(step)[0], peak_resident_megabytes()) for step in steps[job]]
+
+
+def _time_batches(folder: Path, options: Options) -> None:
+    block = _numbers(200_000, 30)
+    chance = pl.nth(0) + pl.nth(1) * pl.nth(2) / 10
+    block, model = block.with_columns(y=(chance > 0).cast(int)), folder / "model.surefit"
+    surefit.save(surefit.train(block[:20_000], "y", models="boosting", effort="fast"), model)
+    evaluate_table(surefit.load(model), block)
+    print("\nIn batches: seconds, and the peak resident MB of the whole process\n")
+    print("| file | first pass | second pass | inspect | predict | evaluate |\n|---|" + "--:|" * 5)
+    for kind, millions in itertools.product(("parquet", "csv"), (2,) if options.quick else (2, 20)):
+        if options.only not in (name := f"batches, {kind}, {millions} million rows"):
+            continue
+        data = folder / f"data.{kind}"
+        getattr(pl.concat([block.lazy()] * 5 * millions), f"sink_{kind}")(data)
+        found = []
+        for job in ("passes", "inspect", "predict", "evaluate"):
+            with multiprocessing.get_context("spawn").Pool(1) as fresh:
+                found += fresh.apply(_in_batches, (job, data, model))
+        cells = " | ".join(f"{seconds:.1f} s, {peak:.0f} MB" for seconds, peak in found)
+        print(f"| {name.removeprefix('batches, ')} | {cells} |", flush=True)
+        data.unlink()
+
+
 def main(options: Options) -> None:
     print("\nReading synthetic files; a ratio above 1 is a loss\n")
     print("| file | MB | surefit s | peer s | ratio | peak MB |\n|---|" + "--:|" * 5)
@@ -159,3 +207,5 @@ def main(options: Options) -> None:
                 _race(case, path, small, options.repeats)
         if options.only in "commands":
             _time_commands(Path(folder), options.repeats)
+        if options.only in "batches" or options.only.startswith("batches"):
+            _time_batches(Path(folder), options)

@@ -98,7 +98,7 @@ class SchemaGatherer:
         return name not in self._left_out and not self._survey.is_settled(name)
 
     def add(self, batch: Table) -> None:
-        open_columns = pl.DataFrame(cells for cells in batch.frame if self.needs(cells.name))
+        open_columns = pl.DataFrame([cells for cells in batch.frame if self.needs(cells.name)])
         self._survey = merged(self._survey, survey(open_columns, kinds=self._kinds))
 
     def schema(self, heading: Table) -> Schema:

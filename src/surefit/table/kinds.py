@@ -138,7 +138,7 @@ def _kind_of(values: pl.Series, keep_numbers: bool, counts: Counts) -> Kind:
     if values.dtype == pl.Boolean or isinstance(values.dtype, pl.Categorical):
         return "category"
     if not is_number:
-        return _kind_of_words(frames.as_text(values), counts)
+        return kind_of_words(frames.as_text(values), counts)
     return "id" if is_numeric_id(values, counts) else "number"
 
 
@@ -156,7 +156,7 @@ def is_numeric_id(values: pl.Series, counts: Counts = ONE_EACH) -> bool:
     return present.n_unique() + counts.n_unlisted > 0.4 * counts.n_present(values)
 
 
-def _kind_of_words(text: pl.Series, counts: Counts) -> Kind:
+def kind_of_words(text: pl.Series, counts: Counts) -> Kind:
     distinct = text.drop_nulls().unique(maintain_order=True)
     n_distinct, n_present = len(distinct) + counts.n_unlisted, counts.n_present(text)
     sample = distinct.head(_SAMPLE)

@@ -260,6 +260,12 @@ def test_typed_formats(tmp_path, passes, write):
     assert "amount" in passes[0][0] and "amount" not in passes[0][-1]
 
 
+def test_over_a_thousand_columns(tmp_path):
+    columns = {f"x{at}": [at + row / 2 for row in range(40)] for at in range(1100)}
+    pl.DataFrame(columns).write_csv(tmp_path / "data.csv")
+    assert assert_same(tmp_path / "data.csv", Roles("x0"), batch_cells=15_000).schema.width == 1099
+
+
 def test_a_folder(tmp_path):
     parts = zip(("1", "2", "x"), (slice(5), slice(5, 20), slice(20, N)), strict=True)
     for part, rows in parts:

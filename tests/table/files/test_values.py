@@ -145,6 +145,12 @@ def test_variants_of_a_level_merge_into_the_commonest(read, column):
     assert "merged 'yes' into 'Yes'" in read("n,x\n1,Yes\n2,yes\n3,Yes\n").repairs[0]
 
 
+def test_free_text_is_left_as_it_is(read):
+    texts = [f"see you at {hour}" for hour in range(30)] + ["Call me later", "call me later"]
+    table = read("n,x\n" + "".join(f"1,{text}\n" for text in texts))
+    assert (table.frame["x"].to_list(), table.repairs) == (texts, ())
+
+
 def test_words_for_missing_among_words(read, column):
     assert column(["yes", "NA", "?", "no"]) == ["yes", None, None, "no"]
     assert column(["yes", "NA", "?"], missing="none") == ["yes", "NA", "?"]

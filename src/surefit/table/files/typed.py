@@ -13,6 +13,7 @@ from surefit.table.files.table import Table, map_work
 from surefit.table.files.wishes import Wishes, wishes_of
 from surefit.table.frames import as_text
 from surefit.table.guess import Guess, guess_values
+from surefit.table.kinds import kind_of_words
 from surefit.table.limits import LONGEST_CELL, MOST_CLASSES, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
 from surefit.table.parsing.distinct import Counts, mostly_repeats
@@ -175,11 +176,16 @@ def _as_levels(words: Words, wishes: Wishes, among_numbers: set[str]) -> Typed:
     guessed = missing_levels(distinct, among_numbers) if wishes.may_guess_missing else []
     absent = (*guessed, *wishes.missing)
     text, repairs = blanked(text, absent), list(words.repairs)
-    if may_merge and (merged := merges(text, blanked(distinct, absent), wishes.keeps_case, counts)):
+    merged = {}
+    if may_merge and wishes.kind != "text":
+        merged = merges(text, blanked(distinct, absent), wishes.keeps_case, counts)
+    levels = text.replace(merged) if merged else text
+    # Free text is learned from by its words, whatever their case, so it has no levels to merge.
+    if merged and (wishes.kind or kind_of_words(levels, counts)) != "text":
         pairs = [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items()]
         if len(pairs) > _MOST_MERGES_SHOWN:
             pairs[_MOST_MERGES_SHOWN:] = [f"{len(pairs) - _MOST_MERGES_SHOWN} more"]
-        text = text.replace(merged)
+        text = levels
         repairs.append(
             f"In column {quoted(text.name)}, merged {', '.join(pairs)} "
             "(--keep-case keeps cases apart)."

@@ -20,7 +20,7 @@ from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.scans import count_byte
 from surefit.table.files.source import Source
 from surefit.table.files.streaming.cells import Cells, Wanted
-from surefit.table.files.streaming.sizes import MOST_BATCH_BYTES, SIZES
+from surefit.table.files.streaming.sizes import MOST_TEXT_BYTES, SIZES
 from surefit.table.files.streaming.text import Cursor, TextFile
 from surefit.table.files.table import Table
 from surefit.table.files.tidy import MOST_ROWS_BELOW, RowTidier, blank_rows, with_tidy_columns
@@ -75,7 +75,7 @@ class DelimitedCells(Cells):
         n_slow_rows = 1 + min(
             self._batch_rows,
             CELLS_PER_SLOW_BATCH // len(self._types),
-            MOST_BATCH_BYTES // self._line_bytes,
+            MOST_TEXT_BYTES // self._line_bytes,
         )
         while not cursor.is_at_end():
             if self._shape.types and (table := self._regular(cursor, n_bytes)) is not None:
@@ -88,7 +88,7 @@ class DelimitedCells(Cells):
     def _regular(self, cursor: Cursor, n_bytes: int) -> Table | None:
         """The next block if polars can be trusted with it. Otherwise the cursor stays."""
         dialect = self._shape.dialect
-        block = _whole_rows(cursor.peek(min(n_bytes, MOST_BATCH_BYTES)), dialect.quote)
+        block = _whole_rows(cursor.peek(min(n_bytes, MOST_TEXT_BYTES)), dialect.quote)
         table = read_regular(Source(cursor.name, block), dialect, 1, self._types) if block else None
         if table is None or not len(table.places):
             return None

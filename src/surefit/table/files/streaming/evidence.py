@@ -30,7 +30,10 @@ class Evidence:
     def __init__(self, name: str, dtype: Any, *, counts_all: bool = False) -> None:
         self.name, self.dtype, self._counts_all = name, dtype, counts_all
         self._pieces: list[Tally] = []
-        self._lowest, self._highest = np.empty(0), -np.inf
+        self._lowest: list[float] = []
+        self._highest = -np.inf
+        # The first place and the count of each extreme value, if the cells are plain numbers.
+        self._plain: dict[Any, list[Any]] = {}
 
     def carried_over(self) -> "Evidence":
         """A fresh start that keeps the cells which settled something, lest it be undone."""
@@ -44,18 +47,16 @@ class Evidence:
     def add(self, cells: pl.Series, places: Array, parsed: Parsed) -> None:
         if not (cells.dtype == pl.String or cells.dtype.is_numeric()):
             return
-        is_text, is_rest = cells.dtype == pl.String, np.ones(len(cells), bool)
+        if cells.dtype.is_numeric() and parsed.text is None and not self._counts_all:
+            self._add_plain(parsed.values, places)
+            return
+        is_rest = np.ones(len(cells), bool)
         telling = [doubt.arg_true().head(_DOUBTS_KEPT).to_numpy() for doubt in parsed.doubts]
-        for numbers in (parsed.values, cells):
-            if numbers.dtype.is_integer() or numbers.dtype.is_float():
-                telling.append(self._extremes(numbers.to_numpy()))
-                break
+        telling.append(self._extremes(cells if cells.dtype.is_numeric() else parsed.values))
         self._take(cells, places, telling, DECISIVE, is_rest)
         if parsed.text is not None and parsed.values.null_count() > parsed.text.null_count():
             is_unread = (parsed.values.is_null() & parsed.text.is_not_null()).to_numpy()
             self._take(cells, places, [np.flatnonzero(is_unread & is_rest)], UNUSUAL, is_rest)
-        if not (is_text or self._counts_all or parsed.text is not None):
-            return
         if not is_rest.all():
             cells, places = cells.filter(is_rest), places[is_rest]
         is_sampled = parsed.text is not None and not self._counts_all
@@ -66,6 +67,19 @@ class Evidence:
         else:
             self._keep(Tally.of(cells, places))
 
+    def _add_plain(self, values: pl.Series, places: Array) -> None:
+        """Numbers that need no parsing. A table may have thousands of these, so this is light."""
+        if not len(rows := self._extremes(values)):
+            return
+        found, firsts, counts = np.unique(
+            values[rows].to_numpy(), return_index=True, return_counts=True
+        )
+        for value, first, count in zip(found.tolist(), places[rows[firsts]], counts, strict=True):
+            self._plain.setdefault(value, [first, 0])[1] += count
+        if len(self._plain) > 2 * N_LOWEST:
+            for value in sorted(self._plain)[N_LOWEST + 1 : -1]:
+                del self._plain[value]
+
     def _take(
         self, cells: pl.Series, places: Array, picks: list[Array], rank: int, is_rest: Array
     ) -> None:
@@ -75,20 +89,27 @@ class Evidence:
             is_rest &= ~is_picked
             self._keep(Tally.of(cells.filter(is_picked), places[is_picked], rank=rank))
 
-    def _extremes(self, values: Array) -> Array:
-        """The rows with one of the lowest values so far, or the highest. A code's are all given."""
+    def _extremes(self, numbers: pl.Series) -> Array:
+        """The first row of each value that is among the lowest so far, or is the highest.
+
+        If the lowest could be a code, all its rows are given.
+        """
+        if not (numbers.dtype.is_integer() or numbers.dtype.is_float()):
+            return np.zeros(0, int)
+        values = (numbers if numbers.dtype.is_float() else numbers.cast(pl.Float64)).to_numpy()
         bound = self._lowest[-1] if len(self._lowest) > N_LOWEST else np.inf
         low = np.flatnonzero(values <= bound)
-        distinct = np.unique(values[low])[: N_LOWEST + 1]
-        fresh = np.setdiff1d(distinct, self._lowest, assume_unique=True)
-        self._lowest = np.union1d(self._lowest, fresh)[: N_LOWEST + 1]
-        rows = [low[np.isin(values[low], fresh)]] if len(fresh) else []
+        rows, distinct = [low[:0]], np.unique(values[low])[: N_LOWEST + 1]
+        if fresh := set(distinct.tolist()).difference(self._lowest):
+            self._lowest = sorted(fresh.union(self._lowest))[: N_LOWEST + 1]
+            low = low[values[low] <= self._lowest[-1]]
+            rows.append(low[np.unique(values[low], return_index=True)[1]])
         if len(distinct) and distinct[0] == self._lowest[0] <= HIGHEST_CODE:
             rows.append(low[values[low] == distinct[0]])
         if (highest := np.fmax.reduce(values)) > self._highest:
             self._highest = highest
             rows.append(np.flatnonzero(values == highest)[:1])
-        return np.concatenate(rows) if rows else low[:0]
+        return np.unique(np.concatenate(rows))
 
     def _keep(self, tally: Tally) -> None:
         self._pieces.append(tally)
@@ -102,6 +123,9 @@ class Evidence:
         return self._pieces[0]
 
     def listing(self) -> tuple[pl.Series, Counts]:
+        if self._plain:
+            firsts, rows = np.array(list(self._plain.values())).T
+            return pl.Series(self.name, list(self._plain), self.dtype), Counts(rows, firsts)
         if not self._pieces:
             return pl.Series(self.name, [None], self.dtype), Counts(np.ones(1), np.zeros(1, int))
         return self._tally().listing(self.name)
@@ -111,7 +135,9 @@ def listing_of(columns: Iterable[Evidence], last_batch: Table) -> Table:
     """A table of the cells that were kept. Shorter columns end in nulls that stand for no row."""
     listings = [evidence.listing() for evidence in columns]
     length = max(len(cells) for cells, _ in listings)
-    frame = pl.DataFrame(cells.extend_constant(None, length - len(cells)) for cells, _ in listings)
+    frame = pl.DataFrame(
+        [cells.extend_constant(None, length - len(cells)) for cells, _ in listings]
+    )
     listed = {
         cells.name: replace(counts, rows=np.pad(counts.rows, (0, length - len(cells))))
         for cells, counts in listings

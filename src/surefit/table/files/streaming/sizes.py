@@ -17,8 +17,8 @@ class Sizes:
 
 
 SIZES = Sizes()
-# Long cells make a batch shorter, so that it stays within about this many bytes of the file.
-MOST_BATCH_BYTES = 2**25
+# Long cells make a batch shorter. Text is held twice over while it is parsed, so it gets less.
+MOST_BATCH_BYTES, MOST_TEXT_BYTES = 2**25, 2**24
 
 
 def in_batches(table: Table, least_width: int = 0) -> Iterator[Table]:

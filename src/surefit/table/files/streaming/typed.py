@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import polars as pl
 
@@ -23,6 +23,7 @@ from surefit.table.files.wishes import has_date_name, wishes_of
 
 # Estimates for a column on the edge of a rule could go back and forth. The last reading stands.
 _MOST_PASSES = 5
+_FEWEST_ROWS_FOR_THREADS = 20_000
 
 
 class Gatherer(Protocol):
@@ -58,8 +59,14 @@ class TypedFile(NamedTuple):
                 return wanted[cells.name].values(wanted[cells.name].parse(cells))
 
             columns = [batch.frame[name] for name in wanted]
-            values = map_work(read, columns, len(batch.places) * len(columns))
-            yield _batch_like(heading, values, batch)
+            yield _batch_like(heading, _map_columns(read, columns), batch)
+
+
+def _map_columns(work: Callable[[pl.Series], Any], columns: list[pl.Series]) -> list[Any]:
+    """Short columns are mostly Python's work, which threads would only queue for."""
+    return map_work(
+        work, columns, sum(len(c) for c in columns if len(c) >= _FEWEST_ROWS_FOR_THREADS)
+    )
 
 
 def _batch_like(heading: Table, columns: list[pl.Series], cells: Table) -> Table:
@@ -106,26 +113,24 @@ class _Study:
 
         There is no evidence if a column that started as numbers turned out to need reading as text.
         """
-        gathered, n_batches, is_void = None, 0, False
+        gathered, is_first, is_void, watched = None, True, False, set[str]()
 
         def is_wanted(name: str) -> bool:
-            return gathered is None or gathered.needs(name) or self._needs_evidence(name, decision)
+            return gathered is None or name in watched or gathered.needs(name)
 
         for batch in self._cells.batches(is_wanted):
-            if not n_batches:
-                if decision is None:
-                    decision = self._suggested_by(batch)
-                self._evidence = {
-                    name: each.carried_over() for name, each in self._evidence.items()
-                }
-                gathered = None if decision is None else start(decision.heading)
-            n_batches += 1
+            if is_first:
+                decision = decision or self._suggested_by(batch)
+                self._evidence = {n: each.carried_over() for n, each in self._evidence.items()}
+                watched = {name for name in self._evidence if self._needs_evidence(name, decision)}
+                gathered, is_first = None if decision is None else start(decision.heading), False
             is_void |= any(cells.dtype != self._evidence[cells.name].dtype for cells in batch.frame)
-            if is_void:
-                continue
-            columns = self._read(batch, decision, lambda name: n_batches == 1 or is_wanted(name))  # noqa: B023
-            if decision is not None and gathered is not None:
-                gathered.add(_batch_like(decision.heading, columns, batch))
+            if not is_void:
+                columns = self._read(
+                    [c for c in batch.frame if is_wanted(c.name)], batch, decision, watched
+                )
+                if decision is not None and gathered is not None:
+                    gathered.add(_batch_like(decision.heading, columns, batch))
         return decision, gathered, None if is_void else listing_of(self._evidence.values(), batch)
 
     def _suggested_by(self, batch: Table) -> Decision | None:
@@ -139,11 +144,9 @@ class _Study:
             may_be_index = name == names[0] and batch.has_header and self._cells.is_unnamed(name)
             counts_all = may_be_index or (name == target and dtype == pl.String)
             self._evidence[name] = Evidence(name, dtype, counts_all=counts_all)
-        decision = None
         with suppress(InputError):
-            top = replace(batch, repairs=())
-            decision = self.decide(top)
-        return decision
+            return self.decide(batch)
+        return None
 
     def _needs_evidence(self, name: str, decision: Decision | None) -> bool:
         dtype = self._evidence[name].dtype
@@ -160,7 +163,7 @@ class _Study:
         )
 
     def _read(
-        self, batch: Table, decision: Decision | None, is_wanted: Callable[[str], bool]
+        self, columns: list[pl.Series], batch: Table, decision: Decision | None, watched: set[str]
     ) -> list[pl.Series]:
         readings = {} if decision is None else decision.readings
 
@@ -171,7 +174,5 @@ class _Study:
                 self._evidence[cells.name].add(cells, batch.places, parsed)
             return None if reading is None else reading.values(parsed)
 
-        columns = [cells for cells in batch.frame if is_wanted(cells.name)]
-        watched = {cells.name for cells in columns if self._needs_evidence(cells.name, decision)}
-        found = map_work(read, columns, len(batch.places) * len(watched))
+        found = _map_columns(read, columns)
         return [values for values in found if values is not None]
