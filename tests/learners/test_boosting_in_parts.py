@@ -71,11 +71,11 @@ def test_a_round_whose_state_is_lost_is_grown_again(monkeypatch):
     def ask_and_sometimes_lose(host, question, merge, run):
         answer = ask(host, question, merge, run)
         questions.append(question.source.function)
-        if len(questions) in (30, 75, 76, 160):
+        if len(questions) in (30, 55, 56, 120):
             raise StateLost
         return answer
 
     monkeypatch.setattr(LocalHost, "ask", ask_and_sometimes_lose)
     settings = {"n_estimators": 6, "max_features": 0.5}
     assert_same_trees(fit(in_parts(data, 3000), **settings), fit(data, **settings))
-    assert len(questions) > 160
+    assert len(questions) > 120

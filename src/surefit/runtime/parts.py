@@ -32,7 +32,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 Merge = Callable[[Any, Any], Any]
 
-_LOCAL_ALLOWANCE = 1 << 28
+_LOCAL_ALLOWANCE = 1 << 27
 _keys = map(Key, itertools.count(RUN + 1))
 
 
@@ -201,6 +201,7 @@ class LocalHost(Host):
 
     def forget(self, key: Key) -> None:
         self._ledger.forget(key)
+        self.shelf.drop(key)
 
 
 def _in_parts(

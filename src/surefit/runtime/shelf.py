@@ -3,6 +3,7 @@
 import functools
 import itertools
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,7 +14,9 @@ from surefit.runtime.run import Run
 
 # Built state stays in memory until the process holds this share of its limit.
 _SHARE_IN_MEMORY = 0.45
-_PARTS_PER_THREAD = 8
+_PARTS_PER_THREAD = 16
+# Asking the system how much is resident takes as long as a small answer does.
+_SECONDS_BETWEEN_RELEASES = 0.004
 
 
 class Key(int):
@@ -45,6 +48,7 @@ class Shelf:
         self.pager, self._most_resident = pager, _SHARE_IN_MEMORY * memory_limit
         self._recipes: dict[Key, Recipe] = {}
         self._values: dict[Key, dict[int, Any]] = defaultdict(dict)
+        self._next_release = 0.0
         self._locks: dict[int, threading.Lock] = {}
 
     def put(self, number: int, part: Any) -> None:
@@ -62,10 +66,13 @@ class Shelf:
     def numbers(self) -> list[int]:
         return sorted(self._locks)
 
+    def drop(self, key: Key) -> None:
+        self._recipes.pop(key, None)
+        self._values.pop(key, None)
+
     def take_in(self, request: Request) -> None:
         for key in request.forgotten:
-            self._recipes.pop(key, None)
-            self._values.pop(key, None)
+            self.drop(key)
         self._recipes.update(request.recipes)
         for key, by_part in request.values.items():
             self._values[key].update({at: self.pager.paged(own) for at, own in by_part.items()})
@@ -76,7 +83,9 @@ class Shelf:
         def of_part(number: int) -> Any:
             with self._locks[number]:
                 answer = self._follow(request.question, number, {RUN: run})
-            self.pager.release()
+            if time.monotonic() >= self._next_release:
+                self._next_release = time.monotonic() + _SECONDS_BETWEEN_RELEASES
+                self.pager.release()
             return answer
 
         numbers, wave = request.numbers, _PARTS_PER_THREAD * run.threads

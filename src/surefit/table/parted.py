@@ -14,7 +14,7 @@ from surefit.table.features import Features, encode, joined
 from surefit.table.schema import Schema
 
 # Every step of a fit costs something for each part, and each thread may hold a copy of one.
-_MOST_PART_CELLS, _FEWEST_PART_ROWS, _PARTS_PER_THREAD = 6_000_000, 1000, 2
+_MOST_PART_CELLS, _FEWEST_PART_ROWS, _PARTS_PER_THREAD = 10_000_000, 1000, 2
 
 
 class Outline(NamedTuple):

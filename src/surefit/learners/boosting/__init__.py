@@ -6,7 +6,8 @@ validation.py  the loss on held-out rows, for early stopping
 objective.py   the loss, the scale of the target and monotone constraints
 growth.py      the order of steps that grow a tree, shared out among a team of threads
 leader.py      the same order, as questions to the parts of a large table
-part.py        those parts' answers
+lookahead.py   fewer questions, by guessing the splits to come
+part.py        the parts' answers
 shard.py       steps on a shard of rows: derivatives, partitioning, leaf sums
 tile.py        the step on a tile of features, made of the next two
 histograms.py  gradient sums by bin

@@ -7,6 +7,7 @@ import numpy as np
 from surefit.learners.boosting import histograms as sums
 from surefit.learners.boosting.growth import (
     MEASURE,
+    PARTITION,
     QUANTISE,
     SUM,
     UPDATE,
@@ -47,52 +48,58 @@ def new_part(
     # Splits are sought by the leader alone.
     work = work._replace(histograms=work.histograms._replace(cumulative=np.empty((0, 0), np.int64)))
     for tree, n_splits in enumerate(earlier.n_splits):
-        work.growing.status["n_splits"] = 0
-        perform_step(work, SUM, earlier.splits[tree, :n_splits].copy())
+        sum_leaves(work, earlier.splits[tree, :n_splits].copy())
         _update(work, Update(earlier.values[tree : tree + 1].copy(), tree * plan.width % len(base)))
     return work
 
 
 def _update(work: Workspace, update: Update) -> None:
     work.growing.status["output"] = update.output
-    perform_step(work, UPDATE, values=update.values)
+    _step(work, UPDATE, values=update.values)
 
 
-def _hear(work: Workspace, status: Array, n_adopted: int) -> None:
+def _hear(work: Workspace, status: Array) -> None:
     work.growing.status[:] = status
-    work.growing.status[["tree", "n_splits"]] = 0, n_adopted
+    work.growing.status["tree"] = 0
 
 
 def measure(work: Workspace, status: Array, sketch: Array, previous: Update | None) -> Array:
     """Finish the previous tree and begin the next. The answer is the size of its derivatives."""
     if previous is not None:
         _update(work, previous)
-    _hear(work, status, 0)
+    _hear(work, status)
     work.growing.sketch[:] = sketch
-    perform_step(work, MEASURE)
+    _step(work, MEASURE)
     return work.shards.magnitudes.sum(axis=0)
 
 
-def tally(
-    work: Workspace, step: int, status: Array, splits: Array, leaves: Array
-) -> tuple[int, Array, Array]:
-    """QUANTISE or PARTITION. Answers the root's sums, each leaf's rows, and `leaves`' tallies."""
-    _hear(work, status, work.growing.status["n_splits"][0])
-    tallies = perform_step(work, step, splits, leaves)
-    return int(work.shards.root_sums.sum()) * (step == QUANTISE), rows_by_leaf(work), tallies
+def fill_root(work: Workspace, status: Array) -> tuple[int, int, Array]:
+    """The root's sums, its number of rows and its tally."""
+    _hear(work, status)
+    tallies = _step(work, QUANTISE, leaves=np.zeros(1, np.int64))
+    return int(work.shards.root_sums.sum()), int(_rows_by_leaf(work)[0]), tallies
+
+
+def divide(work: Workspace, splits: Array, leaves: Array) -> tuple[Array, Array]:
+    """Make the new ones among `splits`. Answers each leaf's rows, and the tallies of `leaves`."""
+    work.growing.status["wave"] = work.growing.status["n_splits"]
+    tallies = _step(work, PARTITION, splits, leaves)
+    return _rows_by_leaf(work), tallies
 
 
 def sum_leaves(work: Workspace, splits: Array) -> Array:
-    perform_step(work, SUM, splits)
-    return work.shards.leaf_sums.sum(axis=0)
+    """For the finished tree, which need not be the one by which the rows were divided."""
+    work.growing.status["n_splits"] = 0
+    _step(work, SUM, splits)
+    return work.shards.leaf_sums[:, :, : len(splits) + 1].sum(axis=0)
 
 
-def rows_by_leaf(work: Workspace) -> Array:
+def _rows_by_leaf(work: Workspace) -> Array:
     spans = work.shards.spans.sum(axis=0)
     return np.asarray(spans[:, 1] - spans[:, 0])
 
 
-def perform_step(
+def _step(
     work: Workspace,
     step: int,
     splits: Array = NO_SPLITS,
@@ -118,7 +125,7 @@ def _perform_step(
         perform(work, step, shard, 0, values)
     for number in range(len(leaves)):
         leaf, into = leaves[number], tallies[number]
-        for tile in range(len(tiles.first_features) - 1 if leaf >= 0 else 0):
+        for tile in range(len(tiles.first_features) - 1):
             if tile < tiles.n_dense:
                 first, stop = tiles.first_features[tile], tiles.first_features[tile + 1]
                 scratch = tiles.tallies[0]
