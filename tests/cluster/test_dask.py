@@ -7,15 +7,19 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import dask.array as da
 import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+from sklearn.base import clone
 
 import surefit
+from surefit.cluster.connection import connected
 from surefit.cluster.host import ClusterHost
 from surefit.core.errors import InputError
 from surefit.table.files.streaming.sizes import streaming
@@ -63,6 +67,17 @@ def test_any_number_of_workers_learns_what_one_machine_does(client, frame):
     assert_same_trees(model.model_, expected.model_)
     assert model.schema_.categories[1].levels == expected.schema_.categories[1].levels
     assert model.classes_.tolist() == ["no", "yes"]
+    for linear, target in (
+        (surefit.LinearRegression(), "amount"),
+        (surefit.Lasso("cv"), "amount"),
+        (surefit.LogisticRegression(), "label"),
+        (surefit.LinearDiscriminantAnalysis(), "label"),
+    ):
+        model, expected = (clone(linear).fit(inputs(each), each[target]) for each in (lazy, frame))
+        np.testing.assert_allclose(model.coef_, expected.coef_, rtol=0, atol=1e-8)
+    for bayes in (surefit.NaiveBayes(), surefit.QuadraticDiscriminantAnalysis()):
+        pair = (clone(bayes).fit(inputs(each), each["label"]) for each in (lazy, frame))
+        np.testing.assert_allclose(*(each.predict_proba(frame) for each in pair), atol=1e-8)
 
 
 def test_a_killed_worker_costs_time_and_not_the_trees(client, frame, monkeypatch):
@@ -70,6 +85,15 @@ def test_a_killed_worker_costs_time_and_not_the_trees(client, frame, monkeypatch
     model = booster().fit(inputs(lazy), lazy["label"])
     assert killed == [1, 60]
     assert_same_trees(model.model_, booster().fit(inputs(frame), frame["label"]).model_)
+
+
+def test_an_iterative_fit_starts_again_after_a_loss(client, frame, monkeypatch):
+    lazy, killed = dd.from_pandas(frame, npartitions=4), killing_at(monkeypatch, client, 7)
+    model, expected = (
+        surefit.LogisticRegression().fit(inputs(each), each["label"]) for each in (lazy, frame)
+    )
+    assert killed
+    np.testing.assert_allclose(model.coef_, expected.coef_, rtol=0, atol=1e-8)
 
 
 def test_predictions_are_lazy_and_in_order(client, frame):
@@ -189,3 +213,30 @@ def test_a_scheduler_that_is_not_there_is_an_error_not_a_wait(command, frame):
     assert outcome.code == 2
     assert f"No Dask scheduler answers at {address}" in " ".join(outcome.err.split())
     assert "neither" in command("train", "table.csv", "--target", "label", "--cluster", "x").err
+
+
+def test_commands_score_batches_on_the_workers(client, command, frame):
+    frame.to_parquet("table.parquet")
+    model = booster().fit(inputs(frame), frame["label"])
+    surefit.save(model, "model.surefit")
+    on_cluster = "model.surefit", "table.parquet", "--cluster", client.scheduler.address
+    with streaming(large_cells=0, batch_cells=12_000):
+        assert command("predict", *on_cluster, "-o", "out/").code == 0
+        there = command("evaluate", *on_cluster, "--target", "label", "--json").json
+        here = command("evaluate", *on_cluster[:2], "--target", "label", "--json").json
+    files = sorted(Path("out").glob("*.parquet"))
+    assert len(files) > 3
+    written = pd.concat(map(pd.read_parquet, files))
+    np.testing.assert_array_equal(written["p_yes"], model.predict_proba(frame)[:, 1])
+    assert there == here
+
+
+def test_a_local_cluster_listens_on_loopback_alone_and_is_closed():
+    def listening():
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return {c.laddr for p in family for c in p.net_connections() if c.status == "LISTEN"}
+
+    before = listening()
+    with connected("local"):
+        assert {address.ip for address in listening() - before} == {"127.0.0.1"}
+    assert listening() <= before

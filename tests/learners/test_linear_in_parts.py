@@ -84,7 +84,7 @@ def mixed(n_classes, has_text=True, **rule):
 
 
 def both_fits(estimator, data, *cuts, memory_limit=0):
-    assert estimator.learns_in_parts
+    assert estimator._learns_in_parts
     parted = in_parts(data, *(cuts or (1, 20, 20, data.n_rows // 2)), memory_limit=memory_limit)
     whole, found = (estimator._learn(each, {}, Run()) for each in (data, parted))
     expected = whole.scores(data.features, Run())

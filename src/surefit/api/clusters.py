@@ -17,3 +17,10 @@ def workers_for(cluster: Any) -> Iterator[Any]:
         from surefit.cluster.jobs import Jobs
 
         yield Jobs(client)
+
+
+@contextmanager
+def mapper_for(cluster: Any) -> Iterator[Any]:
+    """Like the built-in `map`, on the cluster if there is one."""
+    with workers_for(cluster) as workers:
+        yield map if workers is None else workers.map

@@ -12,7 +12,7 @@ from surefit.auto.leaderboard import Entry, Leaderboard, number_text
 from surefit.auto.settings import AutoSettings
 from surefit.auto.shipping import assemble
 from surefit.auto.validation import Trial
-from surefit.learners.in_parts import LEARN_IN_PARTS
+from surefit.learners.in_parts import learns_in_parts
 from surefit.learners.model import Model, predictions
 from surefit.runtime.parts import despite_losses
 from surefit.runtime.run import Run, Stopped
@@ -62,8 +62,12 @@ def _seconds_beyond(share: float, run: Run) -> float:
     return (1 - share) * max(0.0, run.seconds_left) if run.deadline < math.inf else 0.0
 
 
+def _is_exact(trial: Trial) -> bool:
+    return learns_in_parts(trial.candidate.fit, trial.candidate.settings)
+
+
 def _exact_names(ranking: Ranking) -> set[str]:
-    return {trial.entry.name for trial in ranking.trials if trial.candidate.fit in LEARN_IN_PARTS}
+    return {trial.entry.name for trial in filter(_is_exact, ranking.trials)}
 
 
 def _winner_for_all_rows(
@@ -100,8 +104,8 @@ def _play_off(
         return trials[0]
     held_out, losses = split[1].gathered(run), []
     for trial in trials:
-        is_exact, name = trial.candidate.fit in LEARN_IN_PARTS, trial.entry.name
-        training = split[0] if is_exact else sample_of(split[0], n_sampled).gathered(run)
+        name = trial.entry.name
+        training = split[0] if _is_exact(trial) else sample_of(split[0], n_sampled).gathered(run)
         model = _fit_on(training, trial, run.about(name))
         model = assemble(_alone(trial), [[model]], data.n_classes > 0)
         predicted = predictions(model, held_out.features, data.n_classes, run)

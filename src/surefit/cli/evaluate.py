@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from surefit.cli import console
-from surefit.cli.options import AsJson, Data, ModelPath, model_file
+from surefit.cli.options import AsJson, Cluster, Data, ModelPath, model_file
 from surefit.cli.reading import reads_a_file
 from surefit.cli.startup import quick_imports
 from surefit.core.errors import counted
@@ -24,20 +24,24 @@ def evaluate(
         float | None,
         typer.Option(metavar="COVERAGE", help="Also measure the intervals, such as those for 0.9."),
     ] = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Score a model on new rows whose target is known."""
     with quick_imports():
+        from surefit.api.clusters import mapper_for
         from surefit.api.evaluation import evaluate_table
         from surefit.api.files import load
         from surefit.auto.leaderboard import number_text
         from surefit.core.metrics import METRICS
 
-    with console.progress():
+    with mapper_for(cluster) as mapper, console.progress():
         model = load(model_file(path))
-        n_rows, scores, warnings = evaluate_table(model, data, target, interval, **reading)
+        n_rows, scores, warnings = evaluate_table(
+            model, data, target, interval, mapper=mapper, **reading
+        )
     console.warn(*warnings)
     if as_json:
         console.print_json({"rows": n_rows, "metrics": scores, "warnings": warnings})

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from surefit.cli import console
-from surefit.cli.options import Data, ModelPath, model_file, require_not_an_input
+from surefit.cli.options import Cluster, Data, ModelPath, model_file, require_not_an_input
 from surefit.cli.reading import reads_a_file
 from surefit.cli.startup import quick_imports
 
@@ -45,11 +45,13 @@ def predict(
         bool,
         typer.Option("--verbatim", help="Put no apostrophe before text that is like a formula."),
     ] = False,
+    cluster: Cluster = None,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Predict for each row of a table. Prints CSV."""
     with quick_imports():
+        from surefit.api.clusters import mapper_for
         from surefit.api.files import load
         from surefit.api.scoring import Extras, predict_batches
         from surefit.table.files.writer import Output
@@ -58,9 +60,12 @@ def predict(
     if place.path is not None:
         require_not_an_input(place.first_file, data, model_file(path), *filter(None, [reference]))
         place.require_writable()
-    with console.progress():
-        model, extras = load(model_file(path)), Extras(interval, reasons, toward, reference)
-        batches = predict_batches(model, data, extras, lambda said: console.warn(*said), **reading)
-        # A small table is then finished, with its warnings, before anything is written.
-        first = list(itertools.islice(batches, 2))
-    console.warn(*place.write(itertools.chain(first, batches), verbatim=verbatim))
+    with mapper_for(cluster) as mapper:
+        with console.progress():
+            model, extras = load(model_file(path)), Extras(interval, reasons, toward, reference)
+            batches = predict_batches(
+                model, data, extras, lambda said: console.warn(*said), mapper=mapper, **reading
+            )
+            # A small table is then finished, with its warnings, before anything is written.
+            first = list(itertools.islice(batches, 2))
+        console.warn(*place.write(itertools.chain(first, batches), verbatim=verbatim))

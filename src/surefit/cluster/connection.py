@@ -47,6 +47,9 @@ def current_client(run: Run) -> Any:
     except ValueError:
         return None
     sound_workers(client, run)
+    # That nearly halves a round trip. Other machines' workers may be behind a firewall, though.
+    if client.direct_to_workers is None and isinstance(client.cluster, distributed.LocalCluster):
+        client.direct_to_workers = True
     return client
 
 
@@ -67,10 +70,8 @@ def _new_client(distributed: Any, cluster: Any) -> Any:
             f'The cluster {quoted(cluster)} is neither "local", an address such as '
             "tcp://127.0.0.1:8786, nor a distributed.Client."
         )
-    # Workers on other machines are reached through the scheduler, as they may be behind a firewall.
-    is_direct = not is_address and isinstance(cluster, distributed.LocalCluster)
     try:
-        return distributed.Client(cluster, timeout=_SECONDS_TO_CONNECT, direct_to_workers=is_direct)
+        return distributed.Client(cluster, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError, RuntimeError, TypeError) as failure:
         raise ClusterError(
             f"No Dask scheduler answers at {cluster} ({failure}). Check the address, that it is "

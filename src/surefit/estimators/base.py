@@ -143,9 +143,9 @@ class Estimator(Explaining, BaseEstimator, Settings):
 
     @property
     def _learns_in_parts(self) -> bool:
-        from surefit.learners.in_parts import LEARN_IN_PARTS
+        from surefit.learners.in_parts import learns_in_parts
 
-        return getattr(type(self), "learn", None) in LEARN_IN_PARTS
+        return learns_in_parts(getattr(type(self), "learn", None), self)
 
     def _fit(self, data: Dataset, learned: dict[str, Any], run: Run) -> None:
         with pool.serial_blas():

@@ -27,21 +27,18 @@ class LinearDiscriminantAnalysis(WithCoefficients, Classifier, DiscriminantSetti
     """Gaussian classes that share one covariance, which makes the boundaries straight."""
 
     learn = fit_linear_discriminant
-    learns_in_parts = True
 
 
 class QuadraticDiscriminantAnalysis(Classifier, DiscriminantSettings):
     """Gaussian classes with a covariance each, which makes the boundaries curved."""
 
     learn = fit_quadratic_discriminant
-    learns_in_parts = True
 
 
 class NaiveBayes(Classifier, NaiveBayesSettings):
     """Columns taken as independent within each class. A missing or unseen value is skipped."""
 
     learn = fit_naive_bayes
-    learns_in_parts = True
 
     @property
     def distributions_(self) -> dict[str, str]:

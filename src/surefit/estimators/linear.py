@@ -68,8 +68,6 @@ class WithCoefficients(Estimator):
 
 
 class _Linear(WithCoefficients):
-    learns_in_parts = True
-
     @property
     def aliased_(self) -> list[str]:
         """The terms that add nothing to those before them. Only unpenalised fits have any."""

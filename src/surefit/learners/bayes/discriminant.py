@@ -145,7 +145,8 @@ def _whiten(
         return _Whitening(varying, [np.empty((0, 0))] * len(covariances))
     if not settings.shrinkage:
         # Terms that repeat others in every class hold no news, and need not force any shrinking.
-        spreads = np.sqrt(variances[varying])
+        # A slight lean toward earlier terms keeps rounding from deciding which of them go.
+        spreads = np.sqrt(variances[varying]) * np.linspace(1, 1 + 1e-6, len(varying))
         correlations = overall[np.ix_(varying, varying)] / spreads / spreads[:, None]
         _, pivots, rank, _ = lapack.dpstrf(correlations.T, tol=_NO_VARIANCE, overwrite_a=True)
         kept = varying[np.sort(pivots[:rank] - 1)]
