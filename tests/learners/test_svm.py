@@ -236,6 +236,27 @@ def test_tuning_scores_what_a_grid_search_over_a_pipeline_does():
     assert [ours.C_, ours.gamma_] == list(search.best_params_.values())
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("most_margins", [50, 10**6])
+def test_tuning_scores_each_C_of_many_classes_or_of_amounts(kernel, most_margins, monkeypatch):
+    monkeypatch.setattr(fit, "_MOST_MARGINS", most_margins)
+    grid, alike = [0.02, 0.5, 4], {"kernel": kernel, "gamma": 0.3, "tol": 1e-5}
+    for ours, theirs, (X, y), scoring, best in [
+        (SVC, svm.SVC(**alike, break_ties=True), three_classes(150), "accuracy", 1),
+        (SVR, svm.SVR(**alike), noisy(150), "neg_mean_squared_error", 0),
+    ]:
+        tuned = ours(grid, **alike, standardize=False, cv=KFold(3)).fit(X, y)
+        search = GridSearchCV(theirs, {"C": grid}, scoring=scoring, cv=KFold(3)).fit(X, y)
+        expected = best - search.cv_results_["mean_test_score"]
+        np.testing.assert_allclose(tuned.cv_results_["loss"], expected, atol=1e-4)
+
+
+def test_tuning_is_the_same_on_any_number_of_threads():
+    X, y = noisy(400)
+    one, five = (SVR("cv", gamma="cv", n_jobs=n).fit(X, y).cv_results_["loss"] for n in (1, 5))
+    np.testing.assert_array_equal(one, five)
+
+
 def test_tuning_keeps_groups_together():
     generator, person = np.random.default_rng(0), np.arange(300) // 6
     X, y = generator.normal(size=(50, 4))[person], generator.normal(size=50)[person]

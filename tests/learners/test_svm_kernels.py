@@ -74,13 +74,19 @@ def test_the_working_set_holds_the_worst_pair_and_no_row_twice(levels):
     assert slopes[:, chosen[:count]].max(axis=1).tolist() == [highest, -lowest]
 
 
-@pytest.mark.parametrize("n_rows", [2, 17, 700])
-def test_the_solver_needs_only_a_matrix(n_rows):
-    gram = matrix_and_truth("rbf", n_rows, 3, 0)[1].astype(np.float32)
+@pytest.mark.parametrize("is_read_in_place", [False, True])
+@pytest.mark.parametrize("n_rows", [2, 17, 700, 1300])
+def test_the_solver_needs_only_a_matrix(n_rows, is_read_in_place):
+    computed, gram = matrix_and_truth("rbf", n_rows, 3, 0)
+    matrix = computed.stored(RUN) if is_read_in_place else StoredMatrix(gram.astype(np.float32))
+    rows = np.arange(n_rows)
+    assert (matrix.ready_block(rows) is not None) == is_read_in_place
+    assert matrix.ready_block(rows[::-1]) is None
+    gram = matrix.block(rows, rows, RUN)
     target = np.random.default_rng(0).normal(size=n_rows)
     problem = Problem(target, np.full(n_rows, -2.0), np.full(n_rows, 2.0), 0.1)
     start, limits = Solution.zero(problem), Limits(1e-6, 10**7, 10**6)
-    found = solve(StoredMatrix(gram), np.arange(n_rows), problem, start, limits, RUN)
+    found = solve(matrix, rows, problem, start, limits, RUN)
     errors, coefficients = target - gram @ found.coefficients - found.intercept, found.coefficients
     assert abs(coefficients.sum()) < 1e-10
     assert (np.abs(errors[np.abs(coefficients) < 2]) < 0.1 + 2e-6).all()

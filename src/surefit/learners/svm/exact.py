@@ -1,6 +1,5 @@
 """One problem solved to its tolerance: in single precision where that is shown to be enough."""
 
-import sys
 import threading
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from surefit.core.errors import InputError
 from surefit.learners.svm.kernels import KernelFunction
 from surefit.learners.svm.matrices import ComputedMatrix, KernelMatrix
 from surefit.learners.svm.problem import Problem
-from surefit.learners.svm.solver import Limits, Solution, solve
+from surefit.learners.svm.solver import MOST_READY_ROWS, Limits, Solution, solve
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.views.design import Design
@@ -32,6 +31,20 @@ class Solved(NamedTuple):
     needs_double: bool
 
 
+class Uses(NamedTuple):
+    """A matrix is to serve `n_problems` exact problems, each at `n_Cs` values of C."""
+
+    n_problems: int
+    n_Cs: int
+
+    def repay_storing(self, matrix: KernelMatrix, n_rows: int) -> bool:
+        count = self.n_problems * self.n_Cs
+        is_small = n_rows <= (MOST_READY_ROWS if self.n_Cs >= 3 else _FEW_ROWS)
+        if matrix.nanoseconds > _DEAR_NANOSECONDS:
+            return count >= (1 if is_small else 2)
+        return is_small and count >= 3
+
+
 class Matrices:
     """A table's kernel matrix in both precisions, shared by all problems on its rows."""
 
@@ -40,7 +53,7 @@ class Matrices:
         function: KernelFunction,
         design: Design,
         precision: float,
-        n_uses: int,
+        uses: Uses,
         n_bytes: int,
         run: Run,
     ) -> None:
@@ -54,11 +67,7 @@ class Matrices:
         computed = ComputedMatrix(function.link, points)
         self.points, self.error_scale = computed.points, function.error_scale(computed.points)
         n_rows = len(design.dense)
-        if computed.nanoseconds > _DEAR_NANOSECONDS:
-            least_uses = 1 if n_rows <= _FEW_ROWS else 2
-        else:
-            least_uses = 3 if n_rows <= _FEW_ROWS else sys.maxsize
-        is_worth_storing = n_uses >= least_uses and 4 * n_rows**2 <= n_bytes
+        is_worth_storing = uses.repay_storing(computed, n_rows) and 4 * n_rows**2 <= n_bytes
         self.single: KernelMatrix = computed.stored(run) if is_worth_storing else computed
 
     def double(self, run: Run) -> ComputedMatrix:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -10,15 +11,18 @@ import numpy as np
 from surefit.core.errors import InputError
 from surefit.core.splits import Split
 from surefit.learners.model import best_classes
+from surefit.learners.multiclass import Reduction
 from surefit.learners.svm.model import KernelModel, Tuning
 from surefit.learners.svm.settings import KernelSettings
 from surefit.learners.svm.training import Training
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
+from surefit.runtime.shards import equal_blocks
 from surefit.table.dataset import Dataset
 
 MOST_EXACT_ROWS = 100_000
 _AUTOMATIC_RANK = 512
+_MOST_MARGINS = 1 << 21
 _C_GRID = (0.1, 1.0, 10.0, 100.0)
 _GAMMA_MULTIPLES = np.array([1 / 16, 1 / 4, 1, 4])
 
@@ -35,7 +39,7 @@ def fit_kernel_machine(data: Dataset, settings: KernelSettings, run: Run) -> Ker
         # Of equals, the first is the smoothest.
         best = np.unravel_index(np.round(losses / (losses.max() or 1), 12).argmin(), losses.shape)
         gamma, C, tuning = gammas[best[0]], Cs[best[1]], Tuning(Cs, gammas, losses)
-    model = training.fit(gamma, [C], run)[0]
+    model = training.fit(gamma, C, run)
     notes = [model.note] if model.note else []
     if rank and settings.rank == "auto":
         notes.append(
@@ -99,11 +103,23 @@ def _validation_losses(
     """
     splits = _splits(data, settings.cv)
 
-    def total_losses(task: tuple[int, float]) -> list[float]:
-        train, test = splits[task[0]]
-        training = Training(data.take(train), settings, rank, run)
-        held_out = data.take(test)
-        return [_total_loss(model, held_out, run) for model in training.fit(task[1], list(Cs), run)]
+    # Tasks come fold by fold, so only the latest few folds are kept.
+    @lru_cache(maxsize=2 + run.threads // len(gammas))
+    def prepared(fold: int) -> tuple[Training, Dataset]:
+        train, test = splits[fold]
+        return Training(data.take(train), settings, rank, run), data.take(test)
+
+    def total_losses(task: tuple[int, float]) -> Array:
+        training, held_out = prepared(task[0])
+        model = training.fit_side_by_side(task[1], list(Cs), run)
+        n_margins = held_out.n_rows * len(model.intercepts)
+        blocks = equal_blocks(held_out.n_rows, 1 + n_margins // _MOST_MARGINS)
+        totals = np.zeros(len(Cs))
+        for rows in blocks:
+            part = held_out.take(np.r_[rows]) if len(blocks) > 1 else held_out
+            by_C = np.hsplit(model.margins(part.features, run), len(Cs))
+            totals += [_total_loss(margins, training.reduction, part) for margins in by_C]
+        return totals
 
     tasks = [(fold, gamma) for fold in range(len(splits)) for gamma in gammas]
     memory = int(min(settings.cache_size * 2**20, 4 * data.n_rows**2))
@@ -111,8 +127,7 @@ def _validation_losses(
     return np.asarray(totals.sum(axis=0) / sum(data.weights[test].sum() for _, test in splits))
 
 
-def _total_loss(model: KernelModel, held_out: Dataset, run: Run) -> float:
-    scores = model.scores(held_out.features, run)
-    if not held_out.n_classes:
-        return float(held_out.weights @ (scores[:, 0] - held_out.target) ** 2)
-    return float(held_out.weights @ (best_classes(scores) != held_out.target))
+def _total_loss(margins: Array, reduction: Reduction | None, held_out: Dataset) -> float:
+    if reduction is None:
+        return float(held_out.weights @ (margins[:, 0] - held_out.target) ** 2)
+    return float(held_out.weights @ (best_classes(reduction.scores(margins)) != held_out.target))

@@ -56,6 +56,10 @@ class KernelMatrix(ABC):
     def add_rows(self, rows: Array, weights: Array, columns: Array, sums: Array, run: Run) -> None:
         """Add `weights @ entries` to `sums`, without holding the entries."""
 
+    def ready_block(self, rows: Array) -> Array | None:
+        """The square part on these rows, if it already lies in memory as a block."""
+        return None
+
     def block(self, rows: Array, columns: Array, run: Run) -> Array:
         block = new_block(len(rows), len(columns), self.dtype)
         self.fill(rows, columns, block, np.arange(len(rows)), run)
@@ -73,6 +77,10 @@ class StoredMatrix(KernelMatrix):
 
     def __init__(self, entries: Array) -> None:
         self._entries, self.dtype = read_only(entries), entries.dtype
+
+    def ready_block(self, rows: Array) -> Array | None:
+        is_block = self._entries.shape == (len(rows), block_width(len(rows)))
+        return self._entries if is_block and (rows == np.arange(len(rows))).all() else None
 
     def fill(self, rows: Array, columns: Array, block: Array, slots: Array, run: Run) -> None:
         def work(part: slice) -> None:

@@ -16,6 +16,9 @@ from surefit.runtime.simd import largest, load, select, smallest, store
 N_LEVELS = 256
 # Stands in for the curvature between equal rows, and wherever an indefinite kernel has none.
 _LEAST_CURVATURE = 1e-12
+# Steps that go on for long are zigzagging down a valley, and overshooting shortens that. Any
+# factor below 2 still gains.
+_OVERSHOOT, _STEPS_BEFORE_OVERSHOOT = 1.5, 128
 
 
 @kernel
@@ -140,6 +143,7 @@ def optimise_pairs(
 
         curvature = max(diagonal[up] + diagonal[down] - 2 * up_row[down], _LEAST_CURVATURE)
         ideal = (highest - (local[down] + falls[down])) / curvature
+        ideal *= _OVERSHOOT if step > _STEPS_BEFORE_OVERSHOOT else 1.0
         amount = _move(problem, coefficients, chosen[up], chosen[down], ideal)
         rises[up], falls[up] = slope_offsets(problem, chosen[up], coefficients[chosen[up]])
         rises[down], falls[down] = slope_offsets(problem, chosen[down], coefficients[chosen[down]])

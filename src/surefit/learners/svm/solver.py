@@ -21,11 +21,13 @@ from surefit.runtime.run import Run
 _WORKING_ROWS = 512
 # No more rows than this are one working set, whose matrix is computed once.
 _FEW_ROWS = 1024
+# So is a stored matrix of up to this many: steps on its long rows cost less than copying parts.
+MOST_READY_ROWS = 4096
 # The rest of a working set is free rows of the last one, which keeps it from zigzagging.
 _FRESH_SHARE = 0.5
 # A round ends once the working set's violation has fallen to this share.
 _ROUND_SHARE = 0.1
-_STEPS_PER_ROW, _STEPS_PER_ROW_OF_FEW = 4, 30
+_STEPS_PER_ROW, _STEPS_PER_WHOLE_ROUND = 4, 3000
 # Newton steps get a share of the time that pairs take beyond this many steps a row.
 _STEPS_PER_ROW_BEFORE_NEWTON = 20
 _NEWTON_SHARE = 0.4
@@ -117,7 +119,7 @@ class _Solver:
         self._cache = RowCache(matrix, rows, cache_bytes)
         size = min(len(rows), _FEW_ROWS)
         self._block_cells = new_block(size, size, matrix.dtype).reshape(-1)
-        self._scratch = new_block(5, size, matrix.dtype)
+        self._scratch = new_block(5, min(len(rows), MOST_READY_ROWS), matrix.dtype)
         self._counts = np.empty(smo.N_LEVELS + 1, np.int64)
         self._play(rows, problem, start.coefficients.copy(), start.residuals.copy())
         self._n_rounds = 0
@@ -130,10 +132,18 @@ class _Solver:
         self.coefficients, self.residuals = coefficients, residuals
         self._slopes, self._is_chosen = np.empty((2, len(rows))), np.zeros(len(rows), np.bool_)
         self._chosen = np.empty(0, np.int64)
-        self._size = size = len(rows) if len(rows) <= _FEW_ROWS else _WORKING_ROWS
-        width = block_width(size)
-        self._block = self._block_cells[: size * width].reshape(size, width)
+        ready = self._matrix.ready_block(rows) if len(rows) <= MOST_READY_ROWS else None
+        if ready is None:
+            self._size = size = len(rows) if len(rows) <= _FEW_ROWS else _WORKING_ROWS
+            self._block = self._block_cells[: size * block_width(size)].reshape(size, -1)
+        else:
+            self._size, self._block, self._chosen = len(rows), ready, np.arange(len(rows))
         self._cache.restart(rows)
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether all rows in play are one working set."""
+        return self._size == len(self._rows)
 
     def survey(self) -> float:
         """The violation among the rows in play."""
@@ -149,7 +159,7 @@ class _Solver:
 
     def improve(self, tolerance: float, most_steps: int) -> int:
         """One round. Returns its steps."""
-        is_whole = self._size == len(self._rows)
+        is_whole = self._is_whole
         if not (is_whole and len(self._chosen)):
             self._chosen = np.arange(self._size) if is_whole else self._choose()
             self._cache.fill_square(self._chosen, self._block, self._run)
@@ -180,12 +190,14 @@ class _Solver:
 
     def _optimise_pairs(self, tolerance: float, most_steps: int, is_whole: bool) -> int:
         share = _ROUND_SHARE**2 if is_whole else _ROUND_SHARE
-        steps_per_row = _STEPS_PER_ROW_OF_FEW if is_whole else _STEPS_PER_ROW
+        # A whole problem's round is long enough to repay its overhead, and short enough to shrink.
+        round_steps = _STEPS_PER_WHOLE_ROUND if is_whole else _STEPS_PER_ROW * self._size
         n_steps = smo.optimise_pairs(
-            *(self._problem, self.coefficients, self.residuals, self._chosen, self._block),
+            *(self._problem, self.coefficients, self.residuals, self._chosen),
+            read_only(self._block),
             (self._highest + self._lowest) / 2,
             max(0.9 * tolerance, share * (self._highest - self._lowest)),
-            min(most_steps, steps_per_row * self._size),
+            min(most_steps, round_steps),
             self._scratch,
         )
         return int(n_steps)
@@ -204,6 +216,7 @@ class _Solver:
             self._n_rounds < _ROUNDS_BETWEEN_SHRINKS
             or self._n_unsettled > _SHRINK_SHARE * len(self._rows)
             or len(self._rows) < _FEWEST_ROWS_TO_SHRINK
+            or (self._is_whole and self._n_unsettled > _FEW_ROWS)
             or not self._cache.is_worth_shrinking_to(self._n_unsettled / len(self._rows))
         ):
             return False

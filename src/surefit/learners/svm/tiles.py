@@ -150,8 +150,10 @@ def _fill_strip(
             if len(values):
                 for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
                     products += load(panel, (n_dense + terms[entry]) * lanes, line) * values[entry]
-            products += column_offsets + points.offsets[row]
-            store(strip, start, _apply(link, products, line))
+            store(strip, start, products + (column_offsets + points.offsets[row]))
+    # The link is a long chain of operations. In a loop of its own, several rows' chains overlap.
+    for start in range(0, len(rows) * lanes, lanes):
+        store(strip, start, _apply(link, load(strip, start, line), line))
     for lane in range(len(columns)):
         column = columns[lane]
         for entry in range(others.rows.starts[column], others.rows.starts[column + 1]):

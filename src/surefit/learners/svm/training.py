@@ -1,13 +1,15 @@
 """One set of training rows, prepared once and fitted for several values of gamma and C."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from surefit.core.errors import InputError
+from surefit.learners.multiclass import Reduction
 from surefit.learners.svm import low_rank
-from surefit.learners.svm.exact import Matrices, Solved, solve_exactly
+from surefit.learners.svm.exact import Matrices, Solved, Uses, solve_exactly
 from surefit.learners.svm.kernels import KernelFunction, total_variance
 from surefit.learners.svm.matrices import KernelMatrix, StoredMatrix
 from surefit.learners.svm.model import (
@@ -40,6 +42,7 @@ class _Fit(NamedTuple):
     n_steps: int
     has_converged: bool
     needs_double: bool
+    certificate: "_Certificate | None" = None
 
 
 class _Certificate(NamedTuple):
@@ -78,48 +81,62 @@ class Training:
         if settings.kernel in ("rbf", "linear"):
             self._scaling = Scaling(moments.mean, self._scaling.factor)
 
-    def fit(self, gamma: float, Cs: Sequence[float], run: Run) -> list[KernelModel]:
-        """A model for each of the ascending `Cs`, each solved from where the last one ended."""
+    @property
+    def reduction(self) -> Reduction | None:
+        return self._problems.reduction
+
+    def fit(self, gamma: float, C: float, run: Run) -> KernelModel:
+        function, paths = self._solve(gamma, [C], run, certifies=True)
+        fits = [path[0] for path in paths]
+        model = self._model(fits, function, C)
+        return replace(model, reduction=self.reduction, optimum=self._optimum(fits))
+
+    def fit_side_by_side(self, gamma: float, Cs: Sequence[float], run: Run) -> KernelModel:
+        """One model, whose margins are those of every problem at each of the ascending `Cs`.
+
+        Scoring it computes a kernel value once for all of them.
+        """
+        function, paths = self._solve(gamma, Cs, run, certifies=False)
+        return self._model([path[at] for at in range(len(Cs)) for path in paths], function, Cs[-1])
+
+    def _solve(
+        self, gamma: float, Cs: Sequence[float], run: Run, *, certifies: bool
+    ) -> tuple[KernelFunction | None, list[list[_Fit]]]:
+        """Each problem's fit at each C, which starts from where the last one ended."""
         settings, problems = self._settings, self._problems
         if settings.kernel == "precomputed":
-            return self._fit_exactly(_given_matrix(self._data), None, Cs, run)
+            return None, self._solve_exactly(_given_matrix(self._data), Cs, certifies, run)
         design = self._view.design
         used_terms = np.unique([] if design.sparse is None else design.sparse.indices)
         function = KernelFunction(
             *(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0)),
             *(self._scaling, used_terms.astype(np.int64)),
         )
-        n_uses = 0 if self._rank else len(problems.numbers) * len(Cs)
+        uses = Uses(0 if self._rank else len(problems.numbers), len(Cs))
         precision = settings.tol / (2 * max(1, Cs[-1] * self._data.weights.max()))
-        matrices = Matrices(function, design, precision, n_uses, self._cache_bytes, run)
-        function = matrices.function
+        matrices = Matrices(function, design, precision, uses, self._cache_bytes, run)
         if self._rank is None:
-            return self._fit_exactly(matrices, function, Cs, run)
+            return matrices.function, self._solve_exactly(matrices, Cs, certifies, run)
         landmarks = low_rank.Landmarks(matrices, self._data, self._rank, run)
 
         def solve_path(number: int) -> list[_Fit]:
             path = landmarks.solve(*problems.pose(number), Cs, settings.tol, run)
             return [_Fit(landmarks.rows, *found, landmarks.needs_double) for found in path]
 
-        paths = run.map(solve_path, problems.numbers)
-        return [self._model([p[at] for p in paths], None, function, C) for at, C in enumerate(Cs)]
+        return matrices.function, run.map(solve_path, problems.numbers)
 
     @property
     def _cache_bytes(self) -> int:
         return int(self._settings.cache_size * 2**20)
 
-    def _fit_exactly(
-        self,
-        matrices: Matrices | KernelMatrix,
-        function: KernelFunction | None,
-        Cs: Sequence[float],
-        run: Run,
-    ) -> list[KernelModel]:
+    def _solve_exactly(
+        self, matrices: Matrices | KernelMatrix, Cs: Sequence[float], certifies: bool, run: Run
+    ) -> list[list[_Fit]]:
         settings, n_rows = self._settings, self._data.n_rows
         most_steps = settings.max_iter or max(_FEWEST_STEPS_ALLOWED, _STEPS_PER_ROW * n_rows)
         limits = Limits(float(settings.tol), int(most_steps), self._cache_bytes)
 
-        def solve_path(number: int) -> list[tuple[_Fit, _Certificate]]:
+        def solve_path(number: int) -> list[_Fit]:
             rows, unit_problem = self._problems.pose(number)
             found, needs_double, path = Solution.zero(unit_problem), False, []
             for position, C in enumerate(Cs):
@@ -132,16 +149,13 @@ class Training:
                 fit = _Fit(
                     *(rows[support], found.coefficients[support], found.intercept, found.n_steps),
                     *(found.violation <= limits.tolerance, needs_double),
+                    self._certificate(rows, problem, found) if certifies else None,
                 )
-                path.append((fit, self._certificate(rows, problem, found)))
+                path.append(fit)
             return path
 
         memory = min(self._cache_bytes, 4 * n_rows**2)
-        paths = run.map(solve_path, self._problems.numbers, bytes_each=memory)
-        return [
-            self._model([p[at][0] for p in paths], [p[at][1] for p in paths], function, C)
-            for at, C in enumerate(Cs)
-        ]
+        return run.map(solve_path, self._problems.numbers, bytes_each=memory)
 
     def _certificate(self, rows: Array, problem: Problem, found: Solution) -> _Certificate:
         norm, slacks = (
@@ -160,13 +174,15 @@ class Training:
         violation = max(0.0, found.violation)
         return _Certificate(dual, max(0.0, primal - dual), violation, norm, signed_slacks)
 
-    def _model(
-        self,
-        fits: list[_Fit],
-        certificates: list[_Certificate] | None,
-        function: KernelFunction | None,
-        C: float,
-    ) -> KernelModel:
+    def _optimum(self, fits: list[_Fit]) -> Optimum | None:
+        if self._rank:
+            return None
+        certificates = [fit.certificate for fit in fits if fit.certificate]
+        duals, gaps, violations, norms = np.reshape([c[:4] for c in certificates], (-1, 4)).T
+        slacks, width = [each.slacks for each in certificates], int(self._row_numbers.max()) + 1
+        return Optimum(duals, gaps, violations, norms, SparseRows.stacked(slacks, width))
+
+    def _model(self, fits: list[_Fit], function: KernelFunction | None, C: float) -> KernelModel:
         data, problems = self._data, self._problems
         classes = data.target if data.n_classes else np.zeros(data.n_rows, np.int64)
         position = np.full(data.n_rows, -1)
@@ -176,12 +192,6 @@ class Training:
         rows = rows[np.argsort(classes[rows], kind="stable")]
         position[rows] = np.arange(len(rows))
         weights = [(position[fit.rows], fit.coefficients * problems.scale) for fit in fits]
-        optimum = None
-        if certificates is not None:
-            duals, gaps, violations, norms = np.reshape([c[:4] for c in certificates], (-1, 4)).T
-            slacks = [each.slacks for each in certificates]
-            width = int(self._row_numbers.max()) + 1
-            optimum = Optimum(duals, gaps, violations, norms, SparseRows.stacked(slacks, width))
         short = [fit.n_steps for fit in fits if not fit.has_converged]
         return KernelModel(
             basis=self._basis(rows, function, any(fit.needs_double for fit in fits)),
@@ -189,10 +199,10 @@ class Training:
             n_support=np.bincount(classes[rows], minlength=max(1, data.n_classes)),
             weights=SparseRows.stacked(weights, len(rows)),
             intercepts=np.array([fit.intercept for fit in fits]) * problems.scale + problems.centre,
-            reduction=problems.reduction,
+            reduction=None,
             C=float(C),
             n_steps=np.array([fit.n_steps for fit in fits], np.int64),
-            optimum=optimum,
+            optimum=None,
             note=stopped_short(max(short)) if short else "",
         )
 
