@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -15,6 +16,8 @@ from surefit.auto.contest import rehearse
 from surefit.auto.portfolio import PORTFOLIO
 from surefit.core.splits import SplitRule
 from surefit.estimators.auto import AutoClassifier, AutoRegressor
+from surefit.estimators.perceptron import Perceptron
+from surefit.estimators.svm import SVC, LinearSVC
 from surefit.runtime.cache import cache_folder
 from surefit.runtime.pool import usable_cores
 from surefit.runtime.run import Run
@@ -23,7 +26,7 @@ from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 
 FAMILIES = list(dict.fromkeys(candidate.family for candidate in PORTFOLIO))
-_N_ROWS = 100
+_N_ROWS, _N_ROWS_FOR_WORKING_SETS = 100, 1100
 _MOST_HELPERS = 4
 
 
@@ -65,6 +68,27 @@ def warm_up_the_rest() -> None:
             model.set_params(models=family, effort="fast").fit(table, target)
             model.explain(table[:2]).reasons()
             model.explain(table[:2], reference=table).reasons()
+    warm_up_margins()
+
+
+def warm_up_margins() -> None:
+    """What support vector machines and the perceptron need only at other sizes or settings."""
+    generator = np.random.default_rng(0)
+    numbers = generator.normal(size=(_N_ROWS_FOR_WORKING_SETS, 3))
+    words = scipy.sparse.random_array((len(numbers), 400), density=0.01, rng=generator).tocsr()
+    classes = numbers.sum(axis=1) + generator.normal(size=len(numbers)) > 0
+    fits = [
+        (SVC(), numbers),
+        (SVC("cv", cv=2), numbers),
+        (SVC(tol=1e-8), numbers),
+        (SVC(kernel="precomputed"), numbers @ numbers.T),
+        (LinearSVC(), words),
+        (LinearSVC(), words[:_N_ROWS]),
+        (Perceptron("pocket", max_iter=1), numbers),
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        for model, table in fits:
+            model.fit(table, classes[: table.shape[0]]).predict(table[:1])
 
 
 @contextmanager

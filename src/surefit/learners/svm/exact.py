@@ -131,7 +131,7 @@ def _solve_hard_margin(
     Any coefficients pick a point in the convex hull of each class, 2|w| / Σ|coefficients| apart,
     and no margin is wider than that.
     """
-    sample = rows[:: max(1, len(rows) // 100)]
+    sample = rows[:: max(1, len(rows) // 100)].copy()
     size = np.abs(matrix.block(sample, sample, run)).max()
     solution = start
     while True:

@@ -1,15 +1,13 @@
 """A kernel machine from its settings: exact or approximate, with C and gamma given or tuned."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from surefit.core.errors import InputError
-from surefit.core.splits import Split
+from surefit.core.folds import splits_of
 from surefit.learners.model import best_classes
 from surefit.learners.multiclass import Reduction
 from surefit.learners.svm.model import KernelModel, Tuning
@@ -73,22 +71,6 @@ def _gammas(settings: KernelSettings, training: Training) -> Array:
     return (_GAMMA_MULTIPLES if settings.gamma == "cv" else np.ones(1)) / (size if size > 0 else 1)
 
 
-def _splits(data: Dataset, cv: Any) -> list[Split]:
-    if isinstance(cv, Integral) and int(cv) >= 2:
-        return data.rule.require_folds(data.strata, int(cv))
-    if isinstance(cv, str) or not (isinstance(cv, Iterable) or hasattr(cv, "split")):
-        raise InputError(f"cv={cv!r} is not valid: give 2 or more folds, or a splitter.")
-    if hasattr(cv, "split"):
-        pairs = cv.split(np.empty((data.n_rows, 0)), data.strata, data.rule.groups)
-    else:
-        # The user counts the rows without weight too.
-        pairs = ([np.flatnonzero(np.isin(data.row_numbers, rows)) for rows in pair] for pair in cv)
-    splits = [Split(train, test) for train, test in pairs if len(train) and len(test)]
-    if not splits:
-        raise InputError("cv gives no pair of training and test rows.")
-    return splits
-
-
 def _validation_losses(
     data: Dataset,
     settings: KernelSettings,
@@ -101,7 +83,7 @@ def _validation_losses(
 
     A fold prepares its own rows, so that nothing about the held-out ones reaches its models.
     """
-    splits = _splits(data, settings.cv)
+    splits = splits_of(settings.cv, data.rule, data.strata, data.taken)
 
     # Tasks come fold by fold, so only the latest few folds are kept.
     @lru_cache(maxsize=2 + run.threads // len(gammas))
