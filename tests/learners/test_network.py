@@ -44,14 +44,33 @@ def test_parameters_are_counted_and_summarised():
     assert model.set_params(batch_norm=True).fit(*wavy(600, 10)).n_parameters_ == 4929 + 128
 
 
-def test_two_hidden_units_learn_xor():
+@pytest.mark.parametrize("seed", range(5))
+def test_two_hidden_units_learn_xor(seed):
     corners, parity = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0])
     model = MLPClassifier(2, "tanh", learning_rate_init=0.05, max_iter=300, dropout=0)
-    # About half of all starts end in a local minimum, as they do in scikit-learn.
-    fits = [clone(model).set_params(random_state=seed).fit(corners, parity) for seed in range(10)]
-    best = min(fits, key=lambda fit: fit.loss_curve_[-1])
-    assert best.n_parameters_ == 9
-    np.testing.assert_allclose(best.predict_proba(corners)[:, 1], parity, atol=0.1)
+    model.set_params(random_state=seed).fit(corners, parity)
+    assert model.n_parameters_ == 9
+    np.testing.assert_allclose(model.predict_proba(corners)[:, 1], parity, atol=0.1)
+
+
+def test_more_starts_keep_the_lowest_loss():
+    rows, amounts = X[:200], Y[:200]
+    plain, stopping = (
+        [
+            MLPRegressor(3, max_iter=9, early_stopping=stops, n_init=count).fit(rows, amounts)
+            for count in (1, 3, 12)
+        ]
+        for stops in (False, True)
+    )
+    training = [np.mean((model.predict(rows) - amounts) ** 2) for model in plain]
+    for losses in (training, [model.validation_loss_.min() for model in stopping]):
+        assert losses == sorted(losses, reverse=True)
+        assert losses[-1] < losses[0]
+
+
+def test_a_network_that_is_not_narrow_has_one_start():
+    auto, one = (MLPRegressor(5, max_iter=3, n_init=count).fit(X, Y) for count in ("auto", 1))
+    np.testing.assert_array_equal(auto.predict(X), one.predict(X))
 
 
 @pytest.mark.parametrize(("solver", "theirs"), [("adam", "adam"), ("momentum", "sgd")])

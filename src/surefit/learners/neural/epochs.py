@@ -63,6 +63,10 @@ class Epochs:
             "y, and leave standardize=True."
         )
 
+    def training_loss(self) -> float:
+        """The mean loss of `parameters` on all rows, without dropout."""
+        return self._loss(self.parameters, self._order)
+
     def _is_sound(self, epoch_loss: float) -> bool:
         # The epoch's loss was taken before its last step, so a few rows are scored again.
         latest, probe = self.trainer.parameters, self._order[:_PROBE_ROWS]

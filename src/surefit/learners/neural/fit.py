@@ -23,13 +23,36 @@ _NO_LOSSES = np.zeros(0)
 def fit_network(
     data: Dataset, settings: NetworkSettings, run: Run, row_visits: int = 3_000_000
 ) -> NetworkModel:
-    """`row_visits` sets the number of epochs, where the settings leave that open."""
+    """`row_visits` sets the numbers of epochs and of starts, where the settings leave them open."""
     split = plan.validation_split(data, settings, run)
-    training = data if split is None else split[0]
-    model, inputs = _untrained(training, settings, run)
+    training, held_out = (data, None) if split is None else split
     n_epochs = plan.count_epochs(training.n_rows, settings, row_visits)
-    epochs = Epochs(model, training, inputs, settings, run, n_epochs)
-    validation = None if split is None else _Validation(split[1], model, run)
+    n_starts = plan.count_starts(training.n_rows, n_epochs, settings, row_visits)
+    best, least_loss = None, np.inf
+    for start in range(n_starts):
+        model, inputs = _untrained(training, settings, run, start)
+        epochs = Epochs(model, training, inputs, settings, run, n_epochs)
+        validation = None if held_out is None else _Validation(held_out, model, run)
+        model = _trained(model, epochs, n_epochs, validation, settings, run)
+        if n_starts == 1:
+            return model
+        loss = min(validation.losses) if validation else epochs.training_loss()
+        if best is None or loss < least_loss:
+            best, least_loss = model, loss
+        if run.should_wrap_up:
+            break
+    assert best is not None
+    return best
+
+
+def _trained(
+    model: NetworkModel,
+    epochs: Epochs,
+    n_epochs: int,
+    validation: "_Validation | None",
+    settings: NetworkSettings,
+    run: Run,
+) -> NetworkModel:
     losses = []
     for epoch in range(1, n_epochs + 1):
         losses.append(epochs.run_one())
@@ -72,13 +95,15 @@ def continue_network(
     return replace(model, parameters=epochs.parameters, record=record, memory=memory)
 
 
-def _untrained(data: Dataset, settings: NetworkSettings, run: Run) -> tuple[NetworkModel, Inputs]:
+def _untrained(
+    data: Dataset, settings: NetworkSettings, run: Run, start: int = 0
+) -> tuple[NetworkModel, Inputs]:
     n_pieces = plan.count_pieces(data, settings)
     encoder, inputs = inputs_view(data, run, bool(settings.standardize), n_pieces)
     objective = objective_for(data, settings, run)
     base = best_constants(objective.examples(data), data.n_classes)
     architecture = plan.architecture_for(encoder, len(base), settings)
-    parameters = architecture.initial_parameters(inputs.n_dense, base, data.rule.seed)
+    parameters = architecture.initial_parameters(inputs.n_dense, base, [data.rule.seed, start])
     if not np.ptp(data.target, axis=0).any() and not data.n_classes:
         # The biases fit a constant target exactly, and random weights could only spoil that.
         architecture.set_weights(parameters, len(architecture.widths) - 1, np.zeros((1, 1)))

@@ -193,7 +193,7 @@ class Architecture:
         table = parameters[self._sections[2] :].reshape(self.n_sparse, self._strips[1] * SIDE)
         return table[:, : self.hidden[0]]
 
-    def initial_parameters(self, n_dense: int, base: Array, seed: int) -> Array:
+    def initial_parameters(self, n_dense: int, base: Array, seed: int | list[int]) -> Array:
         """Glorot's uniform weights, around output biases of `base`.
 
         What only some rows reach starts at zero, so that a level, word or knot that training

@@ -17,6 +17,9 @@ _FEWEST_ROWS_TO_HOLD_OUT = 20
 # On a small table, a few validation rows cannot tell when the network begins to overfit.
 _WANTED_VALIDATION_ROWS, _LARGEST_AUTOMATIC_SHARE = 25, 0.25
 _EPOCHS_TO_FORGET, _FEWEST_STEPS_TO_FORGET, _SLIGHT_DECAY = 40, 1000, 1e-4
+_NARROW, _MOST_STARTS = 4, 20
+# An epoch's fixed cost, in the rows that a narrow network would learn from meanwhile.
+_EPOCH_IN_ROWS = 200
 _RATE_CUT = 0.1
 _RATES = {"adam": 2e-3, "rmsprop": 1e-3, "momentum": 0.02, "sgd": 0.1}
 # The parameters, the optimiser's two memories, gradients, and the copies that an epoch keeps.
@@ -35,6 +38,15 @@ def validation_split(
 
 def count_epochs(n_rows: int, settings: NetworkSettings, row_visits: int) -> int:
     return int(settings.max_iter or np.clip(row_visits // n_rows, 2, 200))
+
+
+def count_starts(n_rows: int, n_epochs: int, settings: NetworkSettings, row_visits: int) -> int:
+    """A narrow layer has no spare unit to make up for one that starts badly."""
+    if settings.n_init != "auto":
+        return int(settings.n_init)
+    if min(hidden_widths(settings)) > _NARROW:
+        return 1
+    return int(np.clip(row_visits // (n_epochs * (n_rows + _EPOCH_IN_ROWS)), 1, _MOST_STARTS))
 
 
 def batch_size_for(n_rows: int, settings: NetworkSettings) -> int:

@@ -29,6 +29,10 @@ class NetworkSettings(Settings):
         hundredth, with the square root of the step, or not at all.
     max_iter : int or None, default=None
         Epochs. None is from 200 on small tables to 2 on tables of millions of rows.
+    n_init : int or "auto", default="auto"
+        Train from this many random starts, and keep the lowest validation loss, or training loss
+        without early stopping. "auto" is 1, but up to 20 if a layer has at most 4 units and the
+        fit is short. `partial_fit` has one start.
     batch_size : int or "auto", default="auto"
         Rows in each step, at most: an epoch is cut into equal batches. "auto" is from 32 on small
         tables to 256 on large ones.
@@ -75,6 +79,7 @@ class NetworkSettings(Settings):
     learning_rate_init: Positive | None = None
     learning_rate: ScheduleName = "cosine"
     max_iter: Count | None = None
+    n_init: Count | Literal["auto"] = field(default="auto", kw_only=True)
     batch_size: Count | Literal["auto"] = "auto"
     momentum: _BelowOne = 0.9
     beta_2: _BelowOne = 0.99
