@@ -14,6 +14,9 @@ import surefit
 from benchmarks import data
 from benchmarks.data import Problem
 from benchmarks.harness import OURS, THREADS, Case, Options, held_out_loss, run_cases, timed
+from surefit.learners.neural import blocks
+from surefit.runtime.kernel import kernel
+from surefit.runtime.simd import load, store
 
 _RATE, _EPOCHS = 1e-3, 5
 # Up to this width, PyTorch can be faster on one thread than on several.
@@ -167,7 +170,51 @@ def _compare_defaults(options: Options) -> None:
     print(f"\nsurefit has the lower loss on {n_won} of {len(names)}.")
 
 
+@kernel
+def _multiply_and_add(cells: np.ndarray, n_times: int) -> None:
+    """Enough independent sums to keep the arithmetic busy, and nothing to load."""
+    some, others, factor = load(cells, 0, 64), load(cells, 64, 32), cells[-1]
+    for _ in range(n_times):
+        some, others = some * factor + factor, others * factor + factor
+    store(cells, 0, some)
+    store(cells, 64, others)
+
+
+@kernel
+def _multiply_blocks(
+    factors: np.ndarray, masks: np.ndarray, result: np.ndarray, n_times: int
+) -> None:
+    for turn in range(n_times):
+        own, other = turn % len(masks), (turn + 1) % len(masks)
+        blocks.multiply(factors[own], masks[own], False, 64, factors[other], result, False)
+
+
+def _block_products(share: float) -> tuple[float, Callable[[], Any]]:
+    factors, masks = blocks.aligned(16, blocks.BLOCK), np.empty((16, 64), np.uint64)
+    factors[:] = np.random.default_rng(0).random(factors.shape) < share
+    for block, own_masks in zip(factors, masks, strict=True):
+        blocks.mark_rows(block, 64, own_masks)
+    work = partial(_multiply_blocks, factors, masks, blocks.aligned(blocks.BLOCK), 4000)
+    return 4000 * 64**3 * float(factors.mean()), work
+
+
+def _compare_with_peak() -> None:
+    torch.set_num_threads(1)
+    cells, rows, weights = np.full(96, 0.5, np.float32), torch.ones(256, 512), torch.ones(512, 512)
+    multiplications = {
+        "multiply-adds in registers": (96 * 10**7, partial(_multiply_and_add, cells, 10**7)),
+        "PyTorch's product": (20 * 256 * 512**2, lambda: [rows @ weights for _ in range(20)]),
+        "surefit's product, no zeros": _block_products(1),
+        "surefit's product, 60% zeros, which are not counted": _block_products(0.4),
+    }
+    print("\nOne core's float32 arithmetic\n\n| work | GFLOP/s |\n|---|--:|")
+    for name, (count, work) in multiplications.items():
+        print(f"| {name} | {2e-9 * count / min(timed(work)[0] for _ in range(5)):.0f} |")
+
+
 def main(options: Options) -> None:
     if cases := [case for case in _speed_cases() if options.only in case.name]:
         run_cases(f"Networks, {_EPOCHS} epochs of Adam", cases, options)
     _compare_defaults(options)
+    if options.only in "peak":
+        _compare_with_peak()

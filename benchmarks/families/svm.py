@@ -13,6 +13,7 @@ import surefit
 from benchmarks import data
 from benchmarks.data import Problem
 from benchmarks.harness import OURS, THREADS, Case, Options, run_cases
+from surefit.api.warmup import warm_up_margins
 
 try:
     from sklearnex import svm as fastest_svm
@@ -92,6 +93,8 @@ def _cases(names: list[str], contenders: Callable[..., Contenders], note: str = 
 
 def main(options: Options) -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
+    # The harness rehearses on a few rows, which leave out the kernels of larger problems.
+    warm_up_margins()
     names = ["synthetic 10,000 × 28", "phoneme", "spambase", "letter", "mnist_5k", "abalone"]
     names += ["california_housing"]
     kernels = [

@@ -137,6 +137,13 @@ def test_gradients_of_penalties_and_embeddings(options):
     check_one_step(mixed_data(), **options)
 
 
+@pytest.mark.parametrize("batch_norm", [False, True])
+def test_gradients_of_wide_dense_inputs_whose_product_is_turned(batch_norm):
+    generator = np.random.default_rng(3)
+    data = dataset_of(generator.normal(size=(N_ROWS, 185)), generator.normal(size=N_ROWS), 0)
+    check_one_step(data, numeric_bins=0, dropout=0.3, batch_norm=batch_norm)
+
+
 def test_dropout_silences_its_share_of_units_independently():
     factors = check_one_step(mixed_data(), activation="tanh", dropout=0.25)
     dropped = np.hstack([factors[1], factors[2]]) == 0

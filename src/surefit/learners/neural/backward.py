@@ -23,6 +23,7 @@ from surefit.learners.neural.network import (
     TANH,
     Network,
     first_learned_strip,
+    follows_wide_inputs,
 )
 from surefit.learners.neural.workspace import (
     OF_COLUMNS,
@@ -83,9 +84,10 @@ def pass_backward(
             _seed(slopes, n_rows, len(batch.rows), deltas, errors.signals.tallies[strip, tile])
         elif network.normalises:
             _through_normalisation(network, tiles, errors, batch, tile, strip)
-        if first_source < below.n_strips:
+        has_columns = is_output or follows_wide_inputs(network, number)
+        if has_columns or first_source < below.n_strips:
             mark_rows(deltas, n_rows, row_masks)
-        if is_output:
+        if has_columns:
             mark_columns(row_masks, n_rows, masks[strip, tile, OF_COLUMNS])
     for source in range(first_source, below.n_strips):
         sums = blocks[below.strip + source, tile]

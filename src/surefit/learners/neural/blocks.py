@@ -22,6 +22,8 @@ from surefit.runtime.simd import load, prefetch, splat, store
 SIDE = 64
 BLOCK = SIDE * SIDE
 _CACHE_LINE = 16
+# Beginning and ending a line takes as long as this many visits.
+_VISITS_PER_LINE = 6
 
 
 def aligned(*shape: int, make: Any = np.zeros) -> Array:
@@ -40,6 +42,11 @@ def bits_of(_: Any, mask: Any) -> Any:
         return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64))
 
     return types.uint64(mask), emit
+
+
+@intrinsic
+def _count_bits(_: Any, mask: Any) -> Any:
+    return types.int64(mask), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @kernel(inline=True)
@@ -80,6 +87,15 @@ def mark_columns(row_masks: Array, n_rows: int, masks: Array) -> None:
             upper = (lower + unsigned(1)) & ~span
         span >>= unsigned(1)
         low_halves ^= low_halves << span
+
+
+@kernel(inline=True)
+def count_visits(masks: Array, n_lines: int) -> int:
+    """What `multiply` costs with these masks."""
+    count = _VISITS_PER_LINE * n_lines
+    for line in range(unsigned(n_lines)):
+        count += _count_bits(masks[line])
+    return count
 
 
 @kernel

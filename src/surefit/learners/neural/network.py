@@ -67,6 +67,12 @@ def first_learned_strip(network: Network, layer: int) -> int:
     return int(network.level_inputs[0] // SIDE if has_levels else network.layers[0].n_strips)
 
 
+@kernel(inline=True)
+def follows_wide_inputs(network: Network, layer: int) -> bool:
+    """Whether the layer's sources can have many more cells that are not zero than it has."""
+    return layer == 1 and bool(network.layers[0].width > 3 * SIDE // 4)
+
+
 @stored
 class Architecture:
     """

@@ -70,7 +70,7 @@ class Trainer:
             self.memory[0],
             self.memory[1],
             aligned(architecture.n_blocks, BLOCK),
-            aligned(self._threads, BLOCK),
+            aligned(self._threads, 2 * BLOCK),
             aligned(architecture.n_cells - self._network.embeddings_at),
             np.zeros(sum(architecture.level_counts) + architecture.n_sparse, bool),
         )

@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.learners.neural.backward import batch_sum
-from surefit.learners.neural.blocks import BLOCK, SIDE, line_of, multiply, set_line, transpose
+from surefit.learners.neural.blocks import (
+    BLOCK,
+    SIDE,
+    count_visits,
+    line_of,
+    multiply,
+    set_line,
+    transpose,
+)
 from surefit.learners.neural.forward import batch_moments, cell_of
 from surefit.learners.neural.inputs import Inputs
 from surefit.learners.neural.network import (
@@ -16,6 +24,7 @@ from surefit.learners.neural.network import (
     VARIANCE,
     Network,
     first_learned_strip,
+    follows_wide_inputs,
     strip_width,
 )
 from surefit.learners.neural.workspace import (
@@ -35,12 +44,14 @@ from surefit.runtime.kernel import Array, kernel, unsigned
 _FRESH_SHARE = 0.1
 # Neighbouring terms share cache lines, so a thread takes them this many at a time.
 _TERMS_TOGETHER = 16
+# What a product must save in each tile to repay transposing it.
+_VISITS_TO_TURN = 150
 
 
 class Step(NamedTuple):
     """One step of the optimiser, as one thread takes it.
 
-    `penalty` times a weight joins its gradient. `gradients` is the thread's block of scratch.
+    `penalty` times a weight joins its gradient. `gradients` is the thread's scratch.
     """
 
     optimiser: Optimiser
@@ -121,16 +132,24 @@ def _update_block(
     layer, below = network.layers[number], network.layers[number - 1]
     strip, source = divmod(block - layer.block, below.n_strips)
     is_output = number + 1 == len(network.layers)
+    of_values, of_deltas = below.strip + source, layer.strip + strip
+    n_lines = strip_width(layer.width, strip) if is_output else strip_width(below.width, source)
     # The weights lie as (source, unit), so their gradient is the values, transposed, times the
-    # derivatives. Those into the outputs lie the other way round.
-    left, left_strip, n_lines = values, below.strip + source, strip_width(below.width, source)
-    right = deltas.blocks[layer.strip + strip]
-    if is_output:
-        left, left_strip, n_lines = deltas, layer.strip + strip, strip_width(layer.width, strip)
-        right = values.blocks[below.strip + source]
+    # derivatives. Those into the outputs lie the other way round. So may the product for
+    # dense inputs, if the derivatives have more zeros to skip. Either way it has the same bits.
+    is_turned = follows_wide_inputs(network, number) and (
+        count_visits(deltas.masks[of_deltas, 0, OF_COLUMNS], SIDE) + _VISITS_TO_TURN
+        < count_visits(values.masks[of_values, 0, OF_COLUMNS], n_lines)
+    )
+    left, left_strip, right = values, of_values, deltas.blocks[of_deltas]
+    if is_output or is_turned:
+        left, left_strip, right = deltas, of_deltas, values.blocks[of_values]
+    product, n_summed = step.gradients[BLOCK * is_turned :], SIDE if is_turned else n_lines
     for tile in range(count_tiles(batch)):
         factors, masks = left.blocks[left_strip, tile], left.masks[left_strip, tile, OF_COLUMNS]
-        multiply(factors, masks, True, n_lines, right[tile], step.gradients, tile > 0)
+        multiply(factors, masks, True, n_summed, right[tile], product, tile > 0)
+    if is_turned:
+        transpose(product, step.gradients)
     _move(step, block * BLOCK, step.gradients[: n_lines * SIDE], True)
     if not is_output and source >= first_learned_strip(network, number - 1):
         mirror = layer.block + source * layer.n_strips + strip

@@ -82,7 +82,7 @@ class Learning(NamedTuple):
     """
     velocity, squares: the optimiser's memory, laid out like the parameters.
     transposed: each block of weights transposed, in the order that the way back reads them.
-    gradients: a block of scratch for each thread.
+    gradients: two blocks of scratch for each thread.
     term_gradients, is_pending: the gradients of the embeddings and sparse weights, and the terms
         that have one. Both are zero between steps.
     """
