@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 import scipy.sparse
 from sklearn import neural_network
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 
