@@ -25,7 +25,7 @@ from xgboost import dask as xgboost_on_dask
 import surefit
 from benchmarks import data
 from benchmarks.harness import THREADS, Options, held_out_loss, timed
-from surefit.cluster import host
+from surefit.cluster.line import Line
 
 _TREES, _LEAVES, _RATE = 100, 63, 0.1
 _CELLS_PER_FILE = 6_000_000
@@ -86,23 +86,16 @@ def local_client(memory_limit: str, **options: Any) -> Iterator[Any]:
 def counting_traffic() -> Iterator[list[int]]:
     """The size of each request to a worker, and of each answer."""
     sizes: list[int] = []
-    call, loads = host._Holder.call, host.pickle.loads
+    send, result = Line.send, Line.result
 
-    def counted_call(holder: Any, method: str, *arguments: Any) -> Any:
-        sizes.append(len(arguments[-1]) if isinstance(arguments[-1], bytes) else 0)
-        return call(holder, method, *arguments)
+    def counted(message: bytes) -> bytes:
+        sizes.append(len(message))
+        return message
 
-    class Pickle:
-        dumps = staticmethod(host.pickle.dumps)
-
-        @staticmethod
-        def loads(message: bytes) -> Any:
-            sizes.append(len(message))
-            return loads(message)
-
-    with (
-        mock.patch.object(host._Holder, "call", counted_call),
-        mock.patch.object(host, "pickle", Pickle),
+    with mock.patch.multiple(
+        Line,
+        send=lambda line, message: send(line, counted(message)),
+        result=lambda line, timeout: counted(result(line, timeout)),
     ):
         yield sizes
 

@@ -87,7 +87,9 @@ def test_a_killed_worker_costs_time_and_not_the_trees(client, frame, monkeypatch
     assert_same_trees(model.model_, booster().fit(inputs(frame), frame["label"]).model_)
 
 
-def test_an_iterative_fit_starts_again_after_a_loss(client, frame, monkeypatch):
+@pytest.mark.parametrize("is_direct", [None, False])
+def test_an_iterative_fit_starts_again_after_a_loss(client, frame, monkeypatch, is_direct):
+    client.direct_to_workers = is_direct
     lazy, killed = dd.from_pandas(frame, npartitions=4), killing_at(monkeypatch, client, 7)
     model, expected = (
         surefit.LogisticRegression().fit(inputs(each), each["label"]) for each in (lazy, frame)

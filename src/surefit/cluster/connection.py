@@ -47,9 +47,6 @@ def current_client(run: Run) -> Any:
     except ValueError:
         return None
     sound_workers(client, run)
-    # That nearly halves a round trip. Other machines' workers may be behind a firewall, though.
-    if client.direct_to_workers is None and isinstance(client.cluster, distributed.LocalCluster):
-        client.direct_to_workers = True
     return client
 
 

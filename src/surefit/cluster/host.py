@@ -9,60 +9,14 @@ from typing import Any
 
 import cloudpickle
 
-from surefit.cluster.connection import POLL_SECONDS, require_connection, sound_workers
-from surefit.cluster.keeper import Keeper
+from surefit.cluster.connection import POLL_SECONDS, sound_workers
+from surefit.cluster.holder import Holder, WorkerLost
 from surefit.core.errors import ClusterError
-from surefit.runtime.parts import Host, Ledger, Merge, Parts, StateLost
+from surefit.runtime.parts import Host, Merge, Parts, StateLost
 from surefit.runtime.run import Run
 from surefit.runtime.shelf import Key
 
 _MOST_LOSSES = 5
-
-
-class _WorkerLost(Exception):
-    pass
-
-
-class _Holder:
-    """One worker: its keeper, the parts that it holds, and what it has been told."""
-
-    def __init__(self, client: Any, table: str, address: str, threads: int) -> None:
-        self._client, self.threads, self.ledger = client, threads, Ledger()
-        self.numbers: set[int] = set()
-        self.is_lost, self._actor, self._address = False, None, address
-        self._future = client.submit(Keeper, table, actor=True, workers=[address], pure=False)
-
-    def meet(self, run: Run) -> None:
-        while self._actor is None:
-            try:
-                self._actor = self._future.result(timeout=1)
-            except TimeoutError:
-                run.check()
-                self.is_lost = self._address not in sound_workers(self._client, run)
-                self._require_alive("pending")
-
-    def _require_alive(self, *also: str) -> None:
-        require_connection(self._client)
-        self.is_lost |= self._future.status not in ("finished", *also)
-        if self.is_lost:
-            raise _WorkerLost
-
-    def call(self, method: str, *arguments: Any) -> Any:
-        self._require_alive()
-        return getattr(self._actor, method)(*arguments)
-
-    def reply(self, call: Any, run: Run) -> Any:
-        while True:
-            try:
-                return pickle.loads(call.result(timeout=POLL_SECONDS))
-            except TimeoutError:
-                run.check()
-            except OSError as failure:
-                # A keeper's own trouble, such as a full disk, has an error number.
-                if failure.errno is not None:
-                    raise
-                self.is_lost = True
-            self._require_alive()
 
 
 class ClusterHost(Host):
@@ -73,12 +27,12 @@ class ClusterHost(Host):
     ) -> None:
         super().__init__()
         self.client, self.name, self._load = client, uuid.uuid4().hex, load
-        self._holders: dict[str, _Holder] = {}
+        self._holders: dict[str, Holder] = {}
         self._lengths: dict[int, int] = {}
         # The keys of what the parts have kept, and of what they had when a worker was last lost.
         self._kept: set[Key] = set()
         self._damaged: set[Key] = set()
-        self._n_losses = 0
+        self._n_losses, self._has_lines = 0, client.direct_to_workers is not False
         self._settle(run, is_first=True)
 
     def put(self, number: int, part: Any, n_rows: int, run: Run) -> None:
@@ -93,13 +47,13 @@ class ClusterHost(Host):
         if address in self._holders:
             self._assign(self._holders[address], lengths)
 
-    def _assign(self, holder: _Holder, lengths: Mapping[int, int]) -> None:
+    def _assign(self, holder: Holder, lengths: Mapping[int, int]) -> None:
         self._lengths.update(lengths)
         for each in self._holders.values():
             each.numbers -= lengths.keys()
         holder.numbers |= lengths.keys()
 
-    def _burden(self, holder: _Holder, more: int = 0) -> float:
+    def _burden(self, holder: Holder, more: int = 0) -> float:
         return (sum(self._lengths[number] for number in holder.numbers) + more) / holder.threads
 
     def _settle(self, run: Run, *, is_first: bool = False) -> None:
@@ -112,7 +66,7 @@ class ClusterHost(Host):
                 is_first = False
                 if not self._homeless():
                     return self._balance(run)
-            except _WorkerLost:
+            except WorkerLost:
                 continue
         raise _too_many_losses()
 
@@ -122,14 +76,15 @@ class ClusterHost(Host):
     def _enlist(self, run: Run) -> None:
         earlier = {a: holder for a, holder in self._holders.items() if not holder.is_lost}
         self._holders = {
-            address: earlier.get(address)
-            or _Holder(self.client, self.name, address, worker.threads)
+            address: earlier.get(address) or Holder(self.client, self.name, address, worker.threads)
             for address, worker in sound_workers(self.client, run).items()
         }
         for holder in self._holders.values():
             # It may be given parts, whose values it has not been sent.
             holder.ledger.start_over()
             holder.meet(run)
+            # If one worker is behind a firewall, waiting to find that out for each is pointless.
+            self._has_lines = self._has_lines and holder.open_line(run)
 
     def _balance(self, run: Run) -> None:
         """Every question waits for the busiest worker, so move parts while that helps."""
@@ -151,7 +106,7 @@ class ClusterHost(Host):
                 self._kept |= kept
                 try:
                     return functools.reduce(merge, self._answers(question, merge, run))
-                except _WorkerLost:
+                except WorkerLost:
                     self._recover(run)
                 except BaseException:
                     # A request that was left on its way could be overtaken by the next.
@@ -171,12 +126,15 @@ class ClusterHost(Host):
             self._lock.release()
 
     def _answers(self, question: Parts, merge: Merge, run: Run) -> Sequence[Any]:
-        calls = []
-        for holder in self._holders.values():
-            if not holder.numbers.isdisjoint(question.rows):
-                request = holder.ledger.request(question, merge, sorted(holder.numbers))
-                calls.append((holder, holder.call("answer", cloudpickle.dumps(request))))
-        return [holder.reply(call, run) for holder, call in calls]
+        requests = {
+            holder: cloudpickle.dumps(
+                holder.ledger.request(question, merge, sorted(holder.numbers))
+            )
+            for holder in self._holders.values()
+            if not holder.numbers.isdisjoint(question.rows)
+        }
+        calls = {holder: holder.ask(request, run) for holder, request in requests.items()}
+        return [holder.reply(call, run) for holder, call in calls.items()]
 
     def _recover(self, run: Run) -> None:
         self._damaged, self._kept = self._damaged | self._kept, set()

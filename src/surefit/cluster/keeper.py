@@ -6,6 +6,7 @@ from typing import Any
 
 import distributed
 
+from surefit.cluster import line
 from surefit.runtime.paging import Pager
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
@@ -23,8 +24,15 @@ class Keeper:
         worker = distributed.get_worker()
         limit = worker.memory_manager.memory_limit or free_memory()
         self.shelf = Shelf(limit, Pager(int(_SHARE_MAPPED * limit), worker.local_directory))
-        self._threads = worker.state.nthreads
+        self._threads, self._host = worker.state.nthreads, worker.ip
         _keepers[table, worker.address] = self
+
+    def invite(self) -> bytes:
+        try:
+            return pickle.dumps(line.invite(self._host, self.answer))
+        except OSError:
+            # The address by which the worker is known is not its own, as behind a NAT.
+            return pickle.dumps(None)
 
     def put(self, number: int, part: bytes) -> bytes:
         self.shelf.put(number, pickle.loads(part))

@@ -1,0 +1,78 @@
+"""One worker, as the leader of a table in parts sees it."""
+
+import contextlib
+import pickle
+from typing import Any
+
+from surefit.cluster.connection import POLL_SECONDS, require_connection, sound_workers
+from surefit.cluster.keeper import Keeper
+from surefit.cluster.line import Line
+from surefit.runtime.parts import Ledger
+from surefit.runtime.run import Run
+
+
+class WorkerLost(Exception):
+    pass
+
+
+class Holder:
+    """One worker: its keeper, the parts that it holds, and what it has been told."""
+
+    def __init__(self, client: Any, table: str, address: str, threads: int) -> None:
+        self._client, self.threads, self.ledger = client, threads, Ledger()
+        self.numbers: set[int] = set()
+        self.is_lost, self._actor, self._address = False, None, address
+        self._line: Line | None = None
+        self._future = client.submit(Keeper, table, actor=True, workers=[address], pure=False)
+
+    def meet(self, run: Run) -> None:
+        while self._actor is None:
+            try:
+                self._actor = self._future.result(timeout=1)
+            except TimeoutError:
+                run.check()
+                self.is_lost = self._address not in sound_workers(self._client, run)
+                self._require_alive("pending")
+
+    def open_line(self, run: Run) -> bool:
+        """False if there can be none. Under TLS there is none, so that all is encrypted."""
+        if self._line is None and self._address.startswith("tcp://"):
+            with contextlib.suppress(ConnectionError):
+                invitation = self.reply(self.call("invite"), run)
+                self._line = invitation and Line(invitation)
+        return self._line is not None
+
+    def ask(self, request: bytes, run: Run) -> Any:
+        """Send a request, for `reply` to wait on."""
+        if self._line is None:
+            return self.call("answer", request)
+        if self._line.is_awaited:
+            self.reply(self._line, run)
+        try:
+            return self._line.send(request)
+        except ConnectionError:
+            self.is_lost = True
+            raise WorkerLost from None
+
+    def _require_alive(self, *also: str) -> None:
+        require_connection(self._client)
+        self.is_lost |= self._future.status not in ("finished", *also)
+        if self.is_lost:
+            raise WorkerLost
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        self._require_alive()
+        return getattr(self._actor, method)(*arguments)
+
+    def reply(self, call: Any, run: Run) -> Any:
+        while True:
+            try:
+                return pickle.loads(call.result(timeout=POLL_SECONDS))
+            except TimeoutError:
+                run.check()
+            except OSError as failure:
+                # A keeper's own trouble, such as a full disk, has an error number.
+                if failure.errno is not None:
+                    raise
+                self.is_lost = True
+            self._require_alive()
