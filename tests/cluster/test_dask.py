@@ -117,8 +117,10 @@ def test_dask_arrays_with_weights_held_here(client):
     np.testing.assert_array_equal(model.predict(da.from_array(X, (900, 5))), expected.predict(X))
 
 
-def test_without_a_client_partitions_go_to_this_machines_disk(frame):
-    lazy = dd.from_pandas(frame, npartitions=3)
+def test_without_a_client_partitions_go_to_this_machines_disk(frame, tmp_path):
+    # Dask would read these files for y in fewer partitions than for X.
+    dd.from_pandas(frame, npartitions=6).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
     model, expected = (booster().fit(inputs(each), each["label"]) for each in (lazy, frame))
     assert_same_trees(model.model_, expected.model_)
 

@@ -81,7 +81,8 @@ class DaskTable(LargeTable):
         self.run = run if self._client is None else replace(run, workers=Jobs(self._client))
         self._choice, self._blank = _Choice(beside, left_out, kinds or {}), blank_of(table)
         lazy = [each for each in (table, *others) if frames.is_dask(each)]
-        partitions = list(map(_partitions, lazy))
+        # Optimising merges files into partitions, and more of them where fewer columns are read.
+        partitions = [_partitions(each, optimise=len(lazy) == 1) for each in lazy]
         if len(set(map(len, partitions))) > 1:
             raise _misaligned()
         self._partitions = list(zip(*partitions, strict=True))
@@ -149,9 +150,9 @@ class DaskTable(LargeTable):
         return stand_in(outlines, ClusterHost(self._client, load, self.run))
 
 
-def _partitions(collection: Any) -> list[Any]:
+def _partitions(collection: Any, *, optimise: bool = True) -> list[Any]:
     if not hasattr(collection, "rechunk"):
-        return list(collection.to_delayed())
+        return list(collection.to_delayed(optimize_graph=optimise))
     if collection.ndim == 2 and collection.numblocks[1] > 1:
         collection = collection.rechunk({1: -1})
     return list(collection.to_delayed().ravel())
