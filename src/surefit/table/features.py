@@ -14,6 +14,7 @@ from surefit.runtime.kernel import Array, kernel, strided
 from surefit.runtime.parts import Absent, Parts
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
+from surefit.runtime.simd import largest, load, splat, total
 from surefit.table import frames
 from surefit.table.calendar import calendar_features, wall_clock
 from surefit.table.limits import require_memory
@@ -25,6 +26,7 @@ from surefit.table.text import word_presence
 # A missing level, and a level that the schema has not seen, share this code. Levels count from 1.
 MISSING_CODE = 0
 _FEWEST_CELLS_FOR_THREADS = 1 << 21
+_LANES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,23 +206,31 @@ def _as_sparse(table: Any) -> Any:
 
 
 @kernel
-def _count_unusual(cells: Array) -> tuple[int, int]:
-    n_missing = n_infinite = 0
-    infinity = cells.dtype.type(np.inf)
-    for position in range(len(cells)):
-        n_missing += cells[position] != cells[position]
-        n_infinite += abs(cells[position]) == infinity
-    return n_missing, n_infinite
+def _find_unusual(cells: Array) -> tuple[int, int]:
+    """Whether any cell is not finite, and whether any is infinite, each as 0 or 1."""
+    real, quarter = cells.dtype.type, len(cells) // (4 * _LANES) * _LANES
+    zeros = highest = lowest = splat(real(0), _LANES)
+    # Memory serves four distant stretches at once faster than one after another.
+    for start in range(0, quarter, _LANES):
+        for stretch in range(4):
+            values = load(cells, start + stretch * quarter, _LANES)
+            zeros += values * 0
+            highest, lowest = max(values, highest), min(values, lowest)
+    is_unusual, is_infinite = total(zeros) != 0, largest(max(highest, 0 - lowest)) == np.inf
+    for position in range(4 * quarter, len(cells)):
+        is_unusual |= cells[position] * 0 != 0
+        is_infinite |= abs(cells[position]) == np.inf
+    return int(is_unusual), int(is_infinite)
 
 
 def _has_missing(numbers: Array, schema: Schema, threads: int) -> bool:
     """Whether any number is missing. Infinity is refused here, for every learner."""
     cells = strided(numbers).cells
     if len(cells) < _FEWEST_CELLS_FOR_THREADS:
-        n_missing, n_infinite = _count_unusual(cells)
+        n_unusual, n_infinite = _find_unusual(cells)
     else:
-        n_missing, n_infinite = merge_shards(
-            Run(threads), shards_of(len(cells), 1), lambda at: _count_unusual(cells[at])
+        n_unusual, n_infinite = merge_shards(
+            Run(threads), shards_of(len(cells), 1), lambda at: _find_unusual(cells[at])
         )
     if n_infinite:
         row, feature = np.argwhere(np.isinf(numbers))[0]
@@ -230,4 +240,4 @@ def _has_missing(numbers: Array, schema: Schema, threads: int) -> bool:
             ". Replace it with a finite number or leave it missing, as "
             f"--missing={numbers[row, feature]} does for a file.",
         )
-    return bool(n_missing)
+    return bool(n_unusual)
