@@ -54,7 +54,7 @@ def problem(n_rows, n_columns, density=1.0):
 @given(st.integers(0, 999), st.sampled_from("CF"), st.sampled_from("fd"), st.integers(1, 3))
 def test_terms_multiply_as_the_matrix_that_they_stand_for(seed, order, dtype, n_outputs):
     generator = np.random.default_rng(seed)
-    n_rows, n_dense, n_sparse = generator.integers([2, 0, 0], [110, 160, 4])
+    n_rows, n_dense, n_sparse = generator.integers([2, 0, 0], [110, 330, 4])
     dense = np.array(generator.normal(size=(n_rows, n_dense)), dtype, order=order)
     sparse = generator.normal(size=(n_rows, n_sparse)) * (
         generator.random((n_rows, n_sparse)) < 0.5
@@ -69,7 +69,8 @@ def test_terms_multiply_as_the_matrix_that_they_stand_for(seed, order, dtype, n_
     np.testing.assert_allclose(scores, solution @ whole[rows].T, atol=1e-12)
     np.testing.assert_allclose(terms.sums(rows, scores), scores @ whole[rows], atol=1e-9)
     weights, extra = generator.random(n_rows), generator.normal(size=(n_rows, 2))
-    both = np.hstack([whole, extra])
+    both = np.hstack([whole, (extra - [1, 2]) / [3, 4]])
+    extra = Terms(Design(extra, None), np.array([1.0, 2]), np.array([3.0, 4]))
     np.testing.assert_allclose(
         terms.gram(weights, Run(), extra), both.T * weights @ both, atol=1e-11
     )

@@ -14,6 +14,7 @@ from surefit.table.features import Features
 from surefit.table.views.design import DesignEncoder
 
 _NANOSECONDS_PER_CELL = 0.6
+_FEW_ROWS = 100
 
 
 @stored
@@ -114,7 +115,7 @@ class LinearModel(Model):
         scores, slopes = np.empty((n_rows, len(self.intercepts))), self._by_term[:n_dense]
 
         def score(rows: slice) -> None:
-            if dense.dtype == np.float32 and len(self.intercepts) == 1:
+            if dense.dtype == np.float32 and len(self.intercepts) == 1 and n_rows > _FEW_ROWS:
                 # NumPy would first copy the rows to widen them.
                 scores[rows] = 0
                 known = strided(dense), rows.start, np.zeros(n_dense), slopes[:, 0].copy()

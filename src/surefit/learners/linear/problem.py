@@ -13,7 +13,7 @@ from surefit.learners.linear.terms import Terms, standard_terms
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
-from surefit.table.views.design import DesignEncoder, design_view
+from surefit.table.views.design import Design, DesignEncoder, DesignInParts, design_view
 from surefit.table.views.moments import column_moments
 
 
@@ -31,7 +31,7 @@ class Problem:
 
     penalty_scale: converts a solution to the coefficients that the settings penalise.
     is_standardised: for each term, whether its penalty follows its spread.
-    targets: amounts as (rows, targets), less `origin` and over `unit`; or class numbers.
+    origin, unit: what amounts are measured from, and in.
     """
 
     data: Dataset
@@ -39,13 +39,31 @@ class Problem:
     terms: Terms
     penalty_scale: Array
     is_standardised: Array
-    targets: Array
     origin: Array
     unit: Array
 
     @cached_property
     def total_weight(self) -> float:
         return float(self.data.weights.sum())
+
+    @cached_property
+    def targets(self) -> Array:
+        """Standardised amounts as (rows, targets), or class numbers."""
+        data = self.data
+        if data.n_classes:
+            return data.target
+        targets = np.subtract(data.target.reshape(data.n_rows, -1), self.origin, order="C")
+        targets /= self.unit
+        return data.paged(targets)
+
+    @cached_property
+    def target_terms(self) -> Terms:
+        """The same amounts, standardised only as they are read. It spares a tall table a copy."""
+        target, parts = self.data.target, self.terms.parts
+        design = _as_design(target)
+        if parts is not None:
+            design = DesignInParts(*design, parts.build(_as_design, parts.cut(target)))
+        return Terms(design, self.origin, self.unit)
 
     @property
     def n_outputs(self) -> int:
@@ -106,6 +124,10 @@ class Problem:
         return Inference(estimated, *units, root, self.data.n_rows, log_weights, loss, null_loss)
 
 
+def _as_design(amounts: Array) -> Design:
+    return Design(np.ascontiguousarray(amounts, np.float64).reshape(len(amounts), -1), None)
+
+
 def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalised: bool) -> Problem:
     # A penalty treats all levels alike only if each has a term.
     if settings.fit_intercept and not is_penalised:
@@ -117,15 +139,11 @@ def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalise
     is_standardised = terms.widen(settings.standardize & ~view.encoder.is_indicator(), 0, 0) > 0
     if data.n_classes:
         n_outputs = 1 if data.n_classes == 2 else data.n_classes
-        targets, origin, unit = data.target, np.zeros(n_outputs), np.ones(n_outputs)
+        origin, unit = np.zeros(n_outputs), np.ones(n_outputs)
     else:
-        targets = data.target.reshape(data.n_rows, -1)
-        moments = column_moments(targets, data.weights, run)
+        moments = column_moments(data.target.reshape(data.n_rows, -1), data.weights, run)
         origin = moments.mean * settings.fit_intercept
         unit = np.hypot(moments.spread, moments.mean - origin)
         unit[unit == 0] = 1
-        targets = np.subtract(targets, origin, order="C")
-        targets /= unit
-        targets = data.paged(targets)
     penalty_scale = terms.widen(dense_scale, 0, 1)
-    return Problem(data, view.encoder, terms, penalty_scale, is_standardised, targets, origin, unit)
+    return Problem(data, view.encoder, terms, penalty_scale, is_standardised, origin, unit)

@@ -34,18 +34,22 @@ class Standardised(NamedTuple):
 
 @kernel
 def load_tile(
-    source: Standardised, rows: Array, row_factors: Array, extra: Array, tile: Array
+    source: Standardised, rows: Array, row_factors: Array, extra: Standardised, tile: Array
 ) -> None:
-    """Write these rows' dense terms and `extra` columns into `tile`, each times its factor."""
+    """Write these rows' dense terms and `extra` columns into `tile`, each times its factor.
+
+    The cells of `extra` are in row order.
+    """
     matrix, centre, factors = source.matrix, source.centre, source.factors
-    n_columns, one = unsigned(len(centre)), unsigned(1)
+    n_columns, n_extra, one = unsigned(len(centre)), unsigned(len(extra.centre)), unsigned(1)
     for start in range(0, len(rows), STRIP_ROWS):
         places = range(unsigned(start), unsigned(min(start + STRIP_ROWS, len(rows))))
         for place in places:
             row, factor = unsigned(rows[place]), row_factors[place]
             tile[place, 0] = source.constant * factor
-            for column in range(unsigned(extra.shape[1])):
-                tile[place, one + n_columns + column] = extra[row, column] * factor
+            for column in range(n_extra):
+                offset = extra.matrix.cells[row * n_extra + column] - extra.centre[column]
+                tile[place, one + n_columns + column] = offset * extra.factors[column] * factor
             if matrix.row_step != 1:
                 for column in range(n_columns):
                     offset = matrix.cells[row * n_columns + column] - centre[column]
@@ -64,7 +68,12 @@ def load_tile(
 
 @kernel
 def add_narrow_gram(
-    source: Standardised, rows: Array, row_factors: Array, extra: Array, strip: Array, gram: Array
+    source: Standardised,
+    rows: Array,
+    row_factors: Array,
+    extra: Standardised,
+    strip: Array,
+    gram: Array,
 ) -> None:
     """Add the upper triangle of what `load_tile` gives times itself, a strip in cache at a time.
 

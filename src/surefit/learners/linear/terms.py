@@ -21,9 +21,9 @@ _MOST_CELLS_KEPT = 1 << 22
 # A stored cell of a sparse matrix costs about as much as this many dense ones.
 _SPARSE_CELL_COST = 3
 # Where kernels of our own beat BLAS.
-_WIDEST_NARROW, _NARROWEST_WIDE, _MOST_WIDE_OUTPUTS = 80, 100, 24
+_WIDEST_NARROW, _WIDEST_NARROW_SINGLE, _NARROWEST_WIDE, _MOST_WIDE_OUTPUTS = 256, 80, 100, 24
 _LONG_ROW = 12
-_NO_EXTRA = read_only(np.empty((0, 0)))
+_NO_EXTRA = products.Standardised(strided(np.empty((0, 0))), np.empty(0), np.empty(0), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,7 @@ class Terms:
     """A row's terms: a constant, (dense - centre) / scale, and the sparse cells as they are.
 
     The constant is 1, or 0 without an intercept. A solution is (outputs, count), in these units.
+    `extra` columns are the dense terms of other `Terms` over the same rows, in row order.
     If the rows lie in parts, only the methods that take a `Run` and no rows read them.
     """
 
@@ -120,15 +121,19 @@ class Terms:
         most = max(2, self.n_rows // (32 * width))
         return equal_blocks(self.n_rows, min(len(shards_of(self.n_rows, width)), most))
 
-    def tile(self, rows: Array, factors: Array | None = None, extra: Array | None = None) -> Array:
+    def tile(
+        self, rows: Array, factors: Array | None = None, extra: "Terms | None" = None
+    ) -> Array:
         """These rows' constant and dense terms, then `extra` columns, each row times its factor."""
         factors = np.ones(len(rows)) if factors is None else factors
-        extra = _as_extra(extra)
-        tile = np.empty((len(rows), self.first_sparse + extra.shape[1]))
-        products.load_tile(self._source, rows, factors, extra, tile)
+        beside = _NO_EXTRA if extra is None else extra._source
+        tile = np.empty((len(rows), self.first_sparse + len(beside.centre)))
+        products.load_tile(self._source, rows, factors, beside, tile)
         return tile
 
-    def block(self, rows: Array, factors: Array | None = None, extra: Array | None = None) -> Array:
+    def block(
+        self, rows: Array, factors: Array | None = None, extra: "Terms | None" = None
+    ) -> Array:
         """As `tile`, with the sparse terms spelt out in their place."""
         tile = self.tile(rows, factors, extra)
         if not self.has_sparse:
@@ -226,17 +231,20 @@ class Terms:
         )
 
     def gram_of(
-        self, rows: Array, weights: Array, run: Run, extra: Array | None = None, real: Any = float
+        self, rows: Array, weights: Array, run: Run, extra: "Terms | None" = None, real: Any = float
     ) -> Array:
         """The weighted products of these rows' terms and `extra` columns with one another.
 
         `real` is the least precision that will do.
         """
         split, n_sparse = self.first_sparse, self.count - self.first_sparse
-        extra, roots = _as_extra(extra), np.sqrt(weights)
-        width = split + extra.shape[1]
-        if width <= _WIDEST_NARROW and not n_sparse:
-            return self._narrow_gram(rows, roots, extra, width, run)
+        beside, roots = _NO_EXTRA if extra is None else extra._source, np.sqrt(weights)
+        width = split + len(beside.centre)
+        if (
+            width <= (_WIDEST_NARROW_SINGLE if real is np.float32 else _WIDEST_NARROW)
+            and not n_sparse
+        ):
+            return self._narrow_gram(rows, roots, beside, width, run)
         gram = np.zeros((width, width))
         cross, half = np.zeros((n_sparse, width)), np.zeros((n_sparse, n_sparse))
         for part in tiles_of(len(rows), width, run):
@@ -256,7 +264,9 @@ class Terms:
             ]
         )
 
-    def _narrow_gram(self, rows: Array, roots: Array, extra: Array, width: int, run: Run) -> Array:
+    def _narrow_gram(
+        self, rows: Array, roots: Array, extra: products.Standardised, width: int, run: Run
+    ) -> Array:
         padded = -(-width // products.LANES) * products.LANES
         strip, gram = np.zeros((products.STRIP_ROWS, padded)), np.zeros((padded, padded))
         for part in tiles_of(len(rows), 1, run):
@@ -264,8 +274,8 @@ class Terms:
         upper = gram[:width, :width]
         return np.where(np.tri(width, dtype=bool), upper.T, upper)
 
-    @summed(by_row=["weights", "extra"])
-    def gram(self, weights: Array, run: Run, extra: Array | None = None) -> Array:
+    @summed(by_row=["weights"])
+    def gram(self, weights: Array, run: Run, extra: "Terms | None" = None) -> Array:
         """`gram_of` all rows."""
 
         def answer(rows: slice) -> Array:
@@ -273,9 +283,9 @@ class Terms:
 
         return merge_shards(run, self.shards_for_squares(self.count), answer)
 
-    @summed(by_row=["labels", "weights", "extra"])
+    @summed(by_row=["labels", "weights"])
     def grams_by_label(
-        self, labels: Array, n_labels: int, weights: Array, run: Run, extra: Array | None = None
+        self, labels: Array, n_labels: int, weights: Array, run: Run, extra: "Terms | None" = None
     ) -> Array:
         """`gram_of` the rows of each label, such as a class or a fold, from one pass."""
 
@@ -285,10 +295,6 @@ class Terms:
             return np.array([self.gram_of(each, weights[each], run, extra) for each in members])
 
         return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
-
-
-def _as_extra(columns: Array | None) -> Array:
-    return _NO_EXTRA if columns is None else read_only(columns)
 
 
 def centred_products(gram: Array, weight: float, n_terms: int) -> tuple[Array, Array]:
@@ -308,7 +314,7 @@ def numbers_of(rows: slice) -> Array:
 
 def tiles_of(n_rows: int, width: int, run: Run) -> Iterator[slice]:
     """Stretches that fit the cache, unless the square that they add to would then cost more."""
-    length = max(_CELLS_PER_TILE // width, min(10 * width, _MOST_CELLS_PER_TILE // width), 1)
+    length = max(_CELLS_PER_TILE // width, min(4 * width, _MOST_CELLS_PER_TILE // width), 1)
     for start in range(0, n_rows, length):
         run.check()
         yield slice(start, min(start + length, n_rows))

@@ -42,7 +42,7 @@ class GramPath(Path):
         problem = self.problem
         if self._held_out is not None:
             return np.asarray(self._held_out[0].sum(axis=0))
-        return problem.terms.gram(problem.data.weights, self.run, problem.targets)
+        return problem.terms.gram(problem.data.weights, self.run, problem.target_terms)
 
     def _steps_per_decade(self) -> float:
         return 25 if self.l1_ratio else 6
@@ -90,7 +90,9 @@ class GramPath(Path):
     def _by_label(self, labels: Array, n_labels: int) -> tuple[Array, Array]:
         problem, weights = self.problem, self.problem.data.weights
         labels = labels.astype(np.min_scalar_type(n_labels))
-        grams = problem.terms.grams_by_label(labels, n_labels, weights, self.run, problem.targets)
+        grams = problem.terms.grams_by_label(
+            labels, n_labels, weights, self.run, problem.target_terms
+        )
         return grams, np.bincount(labels, weights)
 
     @cached_property

@@ -68,7 +68,6 @@ def _in_raw_units(problem: Problem) -> Problem:
     return replace(
         problem,
         terms=Terms(terms.design, 0 * terms.centre, terms.scale**0, terms.has_intercept),
-        targets=problem.data.target.reshape(terms.n_rows, -1),
         origin=0 * problem.origin,
         unit=problem.unit**0,
     )

@@ -48,7 +48,7 @@ def can_factorise(terms: Terms) -> bool:
 
 def solve_exactly(problem: Problem, alpha: float, run: Run, gram: Array | None = None) -> Exact:
     """Minimise the squared errors + alpha * squared coefficients. Aliased terms get 0."""
-    terms, weights, targets = problem.terms, problem.data.weights, problem.targets
+    terms, weights, targets = problem.terms, problem.data.weights, problem.target_terms
     gram = terms.gram(weights, run, targets) if gram is None else gram
     damping = np.sqrt(alpha) * problem.penalty_scale
     factor = factorise(terms, weights, gram, run, targets, damping)
@@ -61,7 +61,7 @@ def solve_exactly(problem: Problem, alpha: float, run: Run, gram: Array | None =
         for output, own in enumerate(coefficients):
             errors[output] = refine(problem, output, own, factor.kept, factor.inverse, damping, run)
     elif not alpha and (errors < _LEAST_ERROR_SHARE * totals).any():
-        errors = _squared_errors(terms, solution, targets, weights, run)
+        errors = _squared_errors(terms, solution, problem.targets, weights, run)
     return Exact(coefficients, factor, errors, totals.copy())
 
 
@@ -80,7 +80,7 @@ def factorise(
     weights: Array,
     gram: Array,
     run: Run,
-    targets: Array | None = None,
+    targets: Terms | None = None,
     damping: Array | None = None,
 ) -> Factor:
     """Factorise the terms, leaving out each one that those before it add up to."""
@@ -126,8 +126,8 @@ def _shrunk(*blocks: Array) -> Array:
     return np.triu(factored[: stacked.shape[1]])
 
 
-@summed(_shrunk, by_row=["weights", "targets"])
-def _triangle(terms: Terms, weights: Array, targets: Array | None, run: Run) -> Array:
+@summed(_shrunk, by_row=["weights"])
+def _triangle(terms: Terms, weights: Array, targets: Terms | None, run: Run) -> Array:
     """Each shard shrinks to the R factor of its terms and targets; those stack and shrink too."""
 
     def answer(shard: slice) -> Array:
