@@ -79,7 +79,7 @@ def add_narrow_gram(
 
     `strip` and `gram` are a multiple of LANES wide. BLAS needs wider matrices to get up to speed.
     """
-    width = len(gram)
+    width, step = len(gram), strip.shape[1]
     for start in range(0, len(rows), STRIP_ROWS):
         stop = min(start + STRIP_ROWS, len(rows))
         load_tile(source, rows[start:stop], row_factors[start:stop], extra, strip)
@@ -90,7 +90,7 @@ def add_narrow_gram(
                 third = load(gram, corner + 2 * width, LANES)
                 fourth = load(gram, corner + 3 * width, LANES)
                 for row in range(unsigned(stop - start)):
-                    across = load(strip, np.int64(row) * width + left, LANES)
+                    across = load(strip, np.int64(row) * step + left, LANES)
                     first += across * strip[row, unsigned(top)]
                     second += across * strip[row, unsigned(top + 1)]
                     third += across * strip[row, unsigned(top + 2)]

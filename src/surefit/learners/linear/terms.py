@@ -268,7 +268,9 @@ class Terms:
         self, rows: Array, roots: Array, extra: products.Standardised, width: int, run: Run
     ) -> Array:
         padded = -(-width // products.LANES) * products.LANES
-        strip, gram = np.zeros((products.STRIP_ROWS, padded)), np.zeros((padded, padded))
+        # Rows an odd number of cache lines apart do not compete for the same few sets of the cache.
+        strip = np.zeros((products.STRIP_ROWS, padded | products.LANES))
+        gram = np.zeros((padded, padded))
         for part in tiles_of(len(rows), 1, run):
             products.add_narrow_gram(self._source, rows[part], roots[part], extra, strip, gram)
         upper = gram[:width, :width]
