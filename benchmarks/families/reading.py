@@ -37,8 +37,8 @@ class FileCase(NamedTuple):
     ours: Callable[[Path], Any] = surefit.read_table
 
 
-def _numbers(n_rows: int, n_columns: int) -> pl.DataFrame:
-    values = np.random.default_rng(0).normal(size=(n_rows, n_columns)) * 10
+def _numbers(n_rows: int, n_columns: int, seed: int = 0) -> pl.DataFrame:
+    values = np.random.default_rng(seed).normal(size=(n_rows, n_columns)) * 10
     return pl.DataFrame(values.round(5))
 
 
@@ -171,19 +171,33 @@ def _in_batches(job: str, data: Path, model: Path) -> list[tuple[float, float]]:
     return [(timed(step)[0], peak_resident_megabytes()) for step in steps[job]]
 
 
+def _labelled(seed: int) -> pl.DataFrame:
+    return _numbers(200_000, 30, seed).with_columns(
+        y=(pl.nth(0) + pl.nth(1) * pl.nth(2) / 10 > 0).cast(int)
+    )
+
+
+def _write_large(path: Path, millions: int) -> None:
+    types = _labelled(0).schema
+    blocks = [pl.defer(partial(_labelled, seed), schema=types) for seed in range(5 * millions)]
+    getattr(pl.concat(blocks, parallel=False), f"sink_{path.suffix[1:]}")(path)
+
+
+def _write_model(path: Path) -> None:
+    """A quick one, so that the times are those of streaming and not of the model."""
+    rows = _labelled(0)[:20_000]
+    surefit.save(surefit.train(rows, "y", models="LinearDiscriminantAnalysis", keep="best"), path)
+    evaluate_table(surefit.load(path), _labelled(1))
+
+
 def _time_batches(folder: Path, options: Options) -> None:
-    block = _numbers(200_000, 30)
-    chance = pl.nth(0) + pl.nth(1) * pl.nth(2) / 10
-    block, model = block.with_columns(y=(chance > 0).cast(int)), folder / "model.surefit"
-    surefit.save(surefit.train(block[:20_000], "y", models="boosting", effort="fast"), model)
-    evaluate_table(surefit.load(model), block)
+    _write_model(model := folder / "model.surefit")
     print("\nIn batches: seconds, and the peak resident MB of the whole process\n")
     print("| file | first pass | second pass | inspect | predict | evaluate |\n|---|" + "--:|" * 5)
     for kind, millions in itertools.product(("parquet", "csv"), (2,) if options.quick else (2, 20)):
         if options.only not in (name := f"batches, {kind}, {millions} million rows"):
             continue
-        data = folder / f"data.{kind}"
-        getattr(pl.concat([block.lazy()] * 5 * millions), f"sink_{kind}")(data)
+        _write_large(data := folder / f"data.{kind}", millions)
         found = []
         for job in ("passes", "inspect", "predict", "evaluate"):
             with multiprocessing.get_context("spawn").Pool(1) as fresh:

@@ -95,6 +95,14 @@ def test_decisions_and_weights(both, loans, deciding):
     assert pl.read_parquet("out.parquet").height == len(table)
 
 
+def test_the_report_finds_its_rows(command, loans):
+    model = train(loans)
+    whole = surefit.make_report(model, "train.csv").tables["mistakes"]
+    with streaming(batch_cells=500, large_cells=0):
+        assert surefit.make_report(model, "train.csv").tables["mistakes"].equals(whole)
+    assert "loan_id" in whole.columns
+
+
 def test_intervals(both, loans):
     loans.write_csv("new.csv")
     surefit.save(

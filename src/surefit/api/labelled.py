@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from surefit.api.tables import (
@@ -24,7 +23,7 @@ from surefit.table.files.options import Purpose, find_column, read_options
 from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.sizes import in_batches
 from surefit.table.files.streaming.typed import TypedFile, first_pass
-from surefit.table.files.table import PlaceRuns, Table
+from surefit.table.files.table import PlaceRuns, Table, rows_at
 from surefit.table.schema import Column, Schema
 
 
@@ -62,10 +61,7 @@ class Labelled:
 
     def rows_at(self, places: Sequence[int]) -> Table:
         """The rows that the user finds under these numbers, with all their columns."""
-        batches = [self.table] if self.file is None else self.file.batches()
-        found = [batch.without(~np.isin(batch.places, places)) for batch in batches]
-        frame = pl.concat(batch.frame for batch in found)
-        return replace(found[0], frame=frame, places=np.concatenate([b.places for b in found]))
+        return rows_at([self.table] if self.file is None else self.file.batches(), places)
 
 
 def open_labelled(

@@ -57,6 +57,7 @@ SAME_TABLE = {
     "group names above": "where,,what,\n" + CLEAN,
     "units below the header": f"{HEADER}\n,m,EUR,\n{BODY}",
     "one unit below the header": f"{HEADER}\n,-,$,\n{BODY}",
+    "dashes for units": f"{HEADER}\n,-,-,\n{BODY}",
     "empty rows": "\n" + CLEAN.replace("\nLyon", "\n\n,,,\n  \nLyon") + ",,,\n\n",
     "empty trailing columns": CLEAN.replace("\n", ",,\n"),
     "trailing separator in rows only": f"{HEADER}\n" + BODY.replace("\n", ",\n"),

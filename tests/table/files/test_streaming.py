@@ -17,6 +17,7 @@ from surefit import InputError
 from surefit.api.labelled import open_labelled
 from surefit.api.tables import is_large
 from surefit.estimators.auto import Roles
+from surefit.table.files import source
 from surefit.table.files.streaming import text as text_stream
 from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.sizes import streaming
@@ -200,6 +201,19 @@ def test_even_if_the_column_has_too_many_cells_to_list(path_of, monkeypatch, cas
         assert repr(outcome(path, Roles("y")).schema) == repr(whole.schema)
 
 
+@pytest.mark.parametrize(("form", "kind"), [("an index", "id"), ("no index", "number")])
+def test_an_index_too_long_to_list(path_of, monkeypatch, form, kind):
+    monkeypatch.setattr(tally, "MOST_LISTED", 100)
+    assert assert_same(path_of(LAYOUTS[form])).schema.columns[0].kind == kind
+
+
+def test_a_late_byte_in_another_encoding(path_of, monkeypatch):
+    monkeypatch.setattr(source, "MOST_DECODED_WHOLE", 1000)
+    monkeypatch.setattr(source, "_START", 500)
+    text = with_late("Orléans,1,2.5,y\n").replace("ö", "o")
+    assert "at line 602" in assert_same(path_of(text.encode("cp1252")))
+
+
 @pytest.mark.parametrize("late", [[], ["12"]])
 def test_a_spreadsheets_day_numbers(path_of, late):
     rows = assert_same(path_of(column_file(lambda n: 45000 + n, late, "order date")))
@@ -243,6 +257,7 @@ def typed_frame():
         {
             "amount": [row / 7 for row in rows],
             "coded": [-999 if row > N - 3 else row for row in rows],
+            "falling": [-row / 7 - 9 for row in rows],
             "late": [float(row == N - 1) for row in rows],
             "zip": [str(10_000 + row % 9) for row in rows],
             "price": [f"{row}.5" for row in rows],
@@ -257,7 +272,7 @@ def typed_frame():
 def test_typed_formats(tmp_path, passes, write):
     write(typed_frame(), tmp_path / "data")
     assert_same(tmp_path / "data")
-    assert "amount" in passes[0][0] and "amount" not in passes[0][-1]
+    assert {"amount", "falling"} <= set(passes[0][0]) - set(passes[0][-1])
 
 
 def test_over_a_thousand_columns(tmp_path):
@@ -283,7 +298,7 @@ def test_what_is_large(path_of, tmp_path):
     tables = path_of(gzip.compress(CLEAN.encode())), tmp_path / "data.parquet", typed_frame()
     with streaming(large_cells=2000):
         assert all(map(is_large, tables)) and not is_large(tmp_path / "data.jsonl")
-    with streaming(large_cells=6000):
+    with streaming(large_cells=7000):
         assert not any(map(is_large, tables))
 
 

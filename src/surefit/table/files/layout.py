@@ -162,7 +162,9 @@ class _Top:
         is_bare = (
             n_words == sum(map(bool, map(_shape, _filled(self.rows[at])))) and self.usual_fill > 1
         )
-        return not fitting and (n_words >= 2 or (n_words == 1 and is_bare))
+        # Dashes say that the numbers have no unit.
+        are_dashes = set(_filled(self.rows[at])) == {"-"} and self.usual_fill > 2
+        return not fitting and (n_words >= 2 or (n_words == 1 and is_bare) or are_dashes)
 
 
 def _steps(cells: Sequence[str]) -> list[float]:

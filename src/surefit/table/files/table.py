@@ -1,6 +1,6 @@
 """A table on its way from a file to a job, with where each row came from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -110,3 +110,16 @@ class Table:
             yield
         except RowError as error:
             raise InputError(error.at(self.place_of(error.row))) from None
+
+
+def joined(parts: Sequence[Table]) -> Table:
+    """Dense rows one below the other. A column that is text in any part is text in the whole."""
+    frame = pl.concat([part.frame for part in parts], how="vertical_relaxed")
+    return replace(parts[0], frame=frame, places=np.concatenate([part.places for part in parts]))
+
+
+def rows_at(batches: Iterable[Table], places: Sequence[int]) -> Table:
+    """The rows that the user finds under these numbers."""
+    found = (batch.without(~np.isin(batch.places, places)) for batch in batches)
+    # Copied, because text that was filtered still holds on to the whole of its batch.
+    return joined([replace(t, frame=t.frame.with_columns(pl.col(pl.String) + "")) for t in found])

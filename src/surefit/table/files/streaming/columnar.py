@@ -68,9 +68,16 @@ class ColumnarCells(Cells):
             return True
         if len(self._types) > _MOST_ASKED:
             return False
-        # Parquet's statistics let polars skip each part in which no value is that low.
-        low = self._scan(self._files).select(name).filter(pl.nth(0) <= HIGHEST_CODE)
-        return not may_be_code(low.min().collect(engine="streaming").item())
+        # Parquet's statistics let polars skip each part that has no lower value than one already
+        # seen. Stretches that grow fast take few queries, and in each few parts are read.
+        column, lowest = self._scan(self._files).select(pl.selectors.by_name(name)), None
+        start, n_rows = 0, sum(self._lengths)
+        while start < n_rows:
+            length = max(self._most_rows, 3 * start)
+            is_lower = pl.nth(0) <= HIGHEST_CODE if lowest is None else pl.nth(0) < lowest
+            found = column.slice(start, length).filter(is_lower).min().collect(engine="streaming")
+            lowest, start = found.item() or lowest, start + length
+        return not may_be_code(lowest)
 
     def _runs(self, batch_rows: int) -> Iterator[tuple[list[Path], int]]:
         """Small files are taken together, so that a batch is not smaller than it need be."""

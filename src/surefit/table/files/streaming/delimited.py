@@ -22,7 +22,7 @@ from surefit.table.files.source import Source
 from surefit.table.files.streaming.cells import Cells, Wanted
 from surefit.table.files.streaming.sizes import MOST_TEXT_BYTES, SIZES
 from surefit.table.files.streaming.text import Cursor, TextFile
-from surefit.table.files.table import Table
+from surefit.table.files.table import Table, joined
 from surefit.table.files.tidy import MOST_ROWS_BELOW, RowTidier, blank_rows, with_tidy_columns
 from surefit.table.guess import LEADING_ZERO
 from surefit.table.parsing.spaces import stripped
@@ -66,7 +66,7 @@ class DelimitedCells(Cells):
             if held is not None and len(held.places) and len(table.places) > MOST_ROWS_BELOW:
                 yield self._narrowed(tidier.passed(held))
                 held = None
-            held = table if held is None else _joined(held, table)
+            held = table if held is None else joined([held, table])
         if held is not None:
             yield self._narrowed(tidier.finished(held.noting(*evener.notes())))
 
@@ -130,11 +130,6 @@ def _last_filled_line(table: Table) -> int:
     rows = table.frame.tail(1) if not blank_rows(table.frame.tail(1))[0] else table.frame
     filled = table.places[-len(rows) :][~blank_rows(rows)]
     return int(filled[-1]) if len(filled) else 0
-
-
-def _joined(above: Table, below: Table) -> Table:
-    frame = pl.concat([above.frame, below.frame], how="vertical_relaxed")
-    return replace(above, frame=frame, places=np.concatenate([above.places, below.places]))
 
 
 def _as_plain(text: pl.Series, dtype: Any) -> pl.Series:
