@@ -56,6 +56,14 @@ def shops():
     return table.with_columns(sales=effects + pl.col("area") / 100 + pl.col("day").dt.month())
 
 
+def test_one_message_a_line(train, predict):
+    rows = [f"spam\twin {n} prizes right now\nham\tsee you there at {n}\n" for n in range(30)]
+    Path("messages.tsv").write_text("".join(rows))
+    assert train("messages.tsv", "column_1").code == 0
+    predicted, _ = predict('win prizes now\n"see you there, at six\nsee you\n')
+    assert predicted["prediction"].to_list() == ["spam", "ham", "ham"]
+
+
 def test_other_spellings_score_as_the_trained_ones(train, predict, shops):
     shops.write_parquet("shops.parquet")
     assert train("shops.parquet", "SALES", "--kind", "store=category").code == 0

@@ -35,6 +35,9 @@ def find_dialect(source: Text, options: ReadOptions, schema: Schema | None) -> D
         found = Dialect(options.separator, '"')
     elif schema and name_key(lines[0].strip('"')) in {name_key(c.name) for c in schema.used}:
         found = Dialect(NO_SEPARATOR, '"')
+    elif schema and [c.kind for c in schema.used] == ["text"] and _candidates(lines) == [" "]:
+        # One message a line: its spaces divide words, not cells.
+        found = Dialect(NO_SEPARATOR, None)
     else:
         found = _sniff(lines, source.name)
     if options.quote:
