@@ -1,4 +1,4 @@
-"""Tables past one process's memory, on synthetic data. The files take up to 8 GB of scratch space.
+"""Tables past one process's memory, on synthetic data. The files take up to 20 GB of scratch space.
 
 --only takes "one machine", "XGBoost" or "past the workers".
 """
@@ -162,7 +162,7 @@ def _print_traffic(client: Any) -> None:
 
 
 def past_the_workers(scratch: Path) -> None:
-    limit, n_columns = 800_000_000, 60
+    limit, n_columns = 1_000_000_000, 60
     n_rows = 4 * THREADS * limit // (8 * n_columns) + 1
     folder = write_table(scratch / "past", n_rows, n_columns)
     print(f"\n{n_rows:,} × {n_columns} on {THREADS} workers of {limit / 1e9} GB each\n")

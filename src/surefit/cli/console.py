@@ -116,6 +116,6 @@ def _log_each_subject_once() -> Callable[[str], None]:
         subject = message.partition(", ")[0]
         if subject not in logged:
             logged.add(subject)
-            note(f"Fitting {subject}")
+            note(f"Working on {subject}")
 
     return log

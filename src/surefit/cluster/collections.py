@@ -86,7 +86,7 @@ class DaskTable(LargeTable):
         if len(set(map(len, partitions))) > 1:
             raise _misaligned()
         self._partitions = list(zip(*partitions, strict=True))
-        run.report("a first look at the partitions")
+        run.report("the partitions, first pass")
         self._survey: Any = None
         self._seen, pieces = [], []
         for look in self._each(_look_at, [self._choice] * len(self._partitions)):
@@ -125,7 +125,7 @@ class DaskTable(LargeTable):
         return replace(schema, named=is_named)
 
     def features(self, schema: Schema) -> Features:
-        self.run.report("laying out the rows")
+        self.run.report("the partitions, second pass")
         workers = {} if self._client is None else sound_workers(self._client, self.run)
         most = part_rows(schema, self.shape[0], sum(each.threads for each in workers.values()))
         numbers, orders, first_row = itertools.count(), [], 0

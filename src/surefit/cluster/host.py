@@ -141,7 +141,7 @@ class ClusterHost(Host):
         self._n_losses += 1
         if self._n_losses > _MOST_LOSSES + len(self._holders):
             raise _too_many_losses()
-        run.report("a worker was lost, so its rows are being loaded again")
+        run.report("the rows of a lost worker")
         self._settle(run)
 
     def forget(self, key: Key) -> None:

@@ -83,7 +83,7 @@ class Batches(LargeTable):
             with batch.naming_places():
                 waiting.append(encode(schema, batch.inputs, threads=self.run.threads))
             n_read += waiting[-1].n_rows
-            self.run.report(f"reading row {n_read:,} of {self.shape[0]:,}")
+            self.run.report("the table", f"row {n_read:,} of {self.shape[0]:,}")
             if sum(each.n_rows for each in waiting) >= 0.6 * wanted or n_read == self.shape[0]:
                 features, waiting = waiting[0] if len(waiting) == 1 else joined(waiting), []
                 n_pieces = max(1, round(features.n_rows / wanted))
