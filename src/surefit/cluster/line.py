@@ -34,11 +34,12 @@ def invite(host: str, answer: Callable[[bytes], bytes]) -> Invitation:
     server, key = socket.create_server((host, 0)), secrets.token_bytes(32)
     invitation, method = Invitation(server.getsockname()[:2], key), weakref.WeakMethod(answer)
 
-    def reply(message: bytes) -> bytes:
+    def reply(message: bytes) -> list[bytes]:
+        """An answer is never empty, so an empty message says that a failure follows."""
         try:
-            return b"+" + method()(message)  # type: ignore[misc]
+            return [method()(message)]  # type: ignore[misc]
         except Exception as failure:
-            return b"-" + pickle.dumps(failure)
+            return [b"", pickle.dumps(failure)]
 
     def serve() -> None:
         with contextlib.suppress(OSError, EOFError, AuthenticationError):
@@ -50,7 +51,8 @@ def invite(host: str, answer: Callable[[bytes], bytes]) -> Invitation:
                 answer_challenge(connection, key)
                 while method() is not None:
                     if connection.poll(1):
-                        connection.send_bytes(reply(connection.recv_bytes()))
+                        for message in reply(connection.recv_bytes()):
+                            connection.send_bytes(message)
 
     threading.Thread(target=serve, name="surefit-line", daemon=True).start()
     return invitation
@@ -83,10 +85,11 @@ class Line:
         if not self._connection.poll(timeout):
             raise TimeoutError
         with self._whole():
-            reply, self.is_awaited = self._connection.recv_bytes(), False
-        if reply.startswith(b"-"):
-            raise pickle.loads(reply[1:])
-        return reply[1:]
+            answer = self._connection.recv_bytes()
+            failure, self.is_awaited = not answer and self._connection.recv_bytes(), False
+        if failure:
+            raise pickle.loads(failure)
+        return answer
 
     @contextlib.contextmanager
     def _whole(self) -> Iterator[None]:

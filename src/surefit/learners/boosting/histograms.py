@@ -107,11 +107,11 @@ def accumulate_dense(tally: Array, offsets: Array, is_alive: Array, cumulative: 
 
 @kernel
 def move_dense(tally: Array, offsets: Array, into: Array) -> None:
-    """Lay a tile's tally out as a histogram, leaving it zero for its next use."""
+    """Add a tile's tally to a histogram, leaving it zero for its next use."""
     for lane in range(len(offsets) - 1):
         source = lane * TALLY_STRIDE
         for start in range(offsets[lane], offsets[lane + 1], SCAN_LANES):
-            store(into, start, load(tally, source, SCAN_LANES))
+            store(into, start, load(into, start, SCAN_LANES) + load(tally, source, SCAN_LANES))
             store(tally, source, splat(0, SCAN_LANES))
             source += SCAN_LANES
 

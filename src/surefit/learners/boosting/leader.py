@@ -89,9 +89,10 @@ class Leader:
         merged.magnitudes[0] = parts.ask(run, part.measure, parts, *start, self._pending)
         if (step := after(MEASURE)) == QUANTISE:
             part.measure(self._scouts, *start, None)
-            part.fill_root(self._scouts, status)
-            merged.root_sums[0], rows[0], tallies = parts.ask(run, part.fill_root, parts, status)
-            step = after(QUANTISE, [0], tallies)
+            part.fill_root(self._scouts, status, part.Tallies(part.NO_LEAVES))
+            root = part.Tallies(np.zeros(1, np.int64))
+            merged.root_sums[0], rows[0], root = parts.ask(run, part.fill_root, parts, status, root)
+            step = after(QUANTISE, [0], root.total())
         lookahead = Lookahead(parts, self._scouts, growing, run)
         while step == PARTITION:
             first, stop = status["wave"][0], status["n_splits"][0]

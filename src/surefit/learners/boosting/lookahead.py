@@ -73,10 +73,11 @@ class Lookahead:
         leaves, right = splits[:, LEAF].tolist(), len(self._splits) + 1 + np.arange(len(splits))
         splits[:, LEAF] = left = self._node_of[leaves]
         self._splits = np.vstack([self._splits, splits])
-        guessed, _ = part.divide(self._scouts, self._splits, part.NO_LEAVES)
+        guessed, _ = part.divide(self._scouts, self._splits, part.Tallies(part.NO_LEAVES))
         is_left = guessed[left] < guessed[right]
-        nodes = np.where(is_left, left, right)
-        rows, tallies = self._parts.ask(self._run, part.divide, self._parts, self._splits, nodes)
+        asked = part.Tallies(np.where(is_left, left, right))
+        rows, answered = self._parts.ask(self._run, part.divide, self._parts, self._splits, asked)
+        tallies = answered.total()
         for at, leaf in enumerate(leaves):
             sides = rows[left[at]], rows[right[at]]
             self._ready[leaf] = Divided(right[at], sides, is_left[at], tallies[at])

@@ -1,6 +1,8 @@
 """A step of boosting on one part of a table, as a leader elsewhere orders it."""
 
-from typing import NamedTuple
+import functools
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +32,36 @@ class Update(NamedTuple):
 
     values: Array
     output: int
+
+
+class Tallies:
+    """The tallies of some leaves, as both an argument of a question and its answer.
+
+    All the parts that a thread answers for add to one array, since an array each would cost more
+    than tallying a small leaf does.
+    """
+
+    def __init__(self, leaves: Array, *earlier: Array) -> None:
+        self.leaves, self._earlier = leaves, earlier
+        self._by_thread: dict[int, Array] = {}
+
+    def own(self, n_bins: int) -> Array:
+        if (thread := threading.get_ident()) not in self._by_thread:
+            self._by_thread[thread] = np.zeros((len(self.leaves), n_bins), np.int64)
+        return self._by_thread[thread]
+
+    def _arrays(self) -> list[Array]:
+        return [*self._earlier, *self._by_thread.values()]
+
+    def total(self) -> Array:
+        """As (leaves, all bins)."""
+        return functools.reduce(np.add, self._arrays())
+
+    def __add__(self, other: "Tallies") -> "Tallies":
+        return self if other is self else Tallies(self.leaves, self.total(), other.total())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tallies, (self.leaves, self.total()) if self._arrays() else (self.leaves,)
 
 
 def new_part(
@@ -73,17 +105,17 @@ def measure(work: Workspace, status: Array, sketch: Array, previous: Update | No
     return work.shards.magnitudes.sum(axis=0)
 
 
-def fill_root(work: Workspace, status: Array) -> tuple[int, int, Array]:
+def fill_root(work: Workspace, status: Array, root: Tallies) -> tuple[int, int, Tallies]:
     """The root's sums, its number of rows and its tally."""
     _hear(work, status)
-    tallies = _step(work, QUANTISE, leaves=np.zeros(1, np.int64))
-    return int(work.shards.root_sums.sum()), int(_rows_by_leaf(work)[0]), tallies
+    _step(work, QUANTISE, tallies=root)
+    return int(work.shards.root_sums.sum()), int(_rows_by_leaf(work)[0]), root
 
 
-def divide(work: Workspace, splits: Array, leaves: Array) -> tuple[Array, Array]:
-    """Make the new ones among `splits`. Answers each leaf's rows, and the tallies of `leaves`."""
+def divide(work: Workspace, splits: Array, tallies: Tallies) -> tuple[Array, Tallies]:
+    """Make the new ones among `splits`. Answers each leaf's rows, and the tallies."""
     work.growing.status["wave"] = work.growing.status["n_splits"]
-    tallies = _step(work, PARTITION, splits, leaves)
+    _step(work, PARTITION, splits, tallies)
     return _rows_by_leaf(work), tallies
 
 
@@ -103,15 +135,15 @@ def _step(
     work: Workspace,
     step: int,
     splits: Array = NO_SPLITS,
-    leaves: Array = NO_LEAVES,
+    tallies: Tallies | None = None,
     values: Array | None = None,
-) -> Array:
-    """Catch up with `splits`, perform the step on every shard, and tally `leaves`."""
+) -> None:
+    """Catch up with `splits`, perform the step on every shard, and add to `tallies`."""
     if values is None:
         values = np.empty((0, *work.shards.leaf_sums.shape[1:3]), np.float32)
-    tallies = np.zeros((len(leaves), work.histograms.offsets[-1]), np.int64)
-    _perform_step(work, step, splits, values, leaves, tallies)
-    return tallies
+    tallies = tallies or Tallies(NO_LEAVES)
+    into = tallies.own(work.histograms.offsets[-1])
+    _perform_step(work, step, splits, values, tallies.leaves, into)
 
 
 @kernel
