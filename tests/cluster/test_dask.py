@@ -107,7 +107,8 @@ def test_predictions_are_lazy_and_in_order(client, frame):
         np.testing.assert_array_equal(answer.compute(), method(frame))
 
 
-def test_dask_arrays_with_weights_held_here(client):
+def test_dask_arrays_with_weights_held_here(client, monkeypatch):
+    monkeypatch.setattr("surefit.cluster.host._MOST_BYTES_WITH_QUESTION", 0)
     (X, y), weights = wavy(5000), np.random.default_rng(0).integers(3, size=5000)
     model, expected = (
         surefit.GradientBoostingRegressor(n_estimators=5).fit(*pair, weights)

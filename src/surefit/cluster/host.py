@@ -17,6 +17,7 @@ from surefit.runtime.run import Run
 from surefit.runtime.shelf import Key
 
 _MOST_LOSSES = 5
+_MOST_BYTES_WITH_QUESTION = 1 << 22
 
 
 class ClusterHost(Host):
@@ -58,7 +59,9 @@ class ClusterHost(Host):
 
     def _settle(self, run: Run, *, is_first: bool = False) -> None:
         """Give every worker a keeper, and every part a worker."""
-        for _ in range(_MOST_LOSSES):
+        n_stalls = 0
+        while n_stalls <= _MOST_LOSSES:
+            n_homeless = len(self._homeless())
             try:
                 self._enlist(run)
                 if is_first or self._homeless():
@@ -67,7 +70,8 @@ class ClusterHost(Host):
                 if not self._homeless():
                     return self._balance(run)
             except WorkerLost:
-                continue
+                pass
+            n_stalls += len(self._homeless()) >= n_homeless
         raise _too_many_losses()
 
     def _homeless(self) -> set[int]:
@@ -127,9 +131,7 @@ class ClusterHost(Host):
 
     def _answers(self, question: Parts, merge: Merge, run: Run) -> Sequence[Any]:
         requests = {
-            holder: cloudpickle.dumps(
-                holder.ledger.request(question, merge, sorted(holder.numbers))
-            )
+            holder: _message(holder, question, merge, run)
             for holder in self._holders.values()
             if not holder.numbers.isdisjoint(question.rows)
         }
@@ -147,6 +149,22 @@ class ClusterHost(Host):
     def forget(self, key: Key) -> None:
         for holder in list(self._holders.values()):
             holder.ledger.forget(key)
+
+
+def _message(holder: Holder, question: Parts, merge: Merge, run: Run) -> bytes:
+    """Long arrays go ahead, a part at a time. Together they could exceed the worker's memory."""
+    request, light = holder.ledger.request(question, merge, sorted(holder.numbers)), {}
+    for key, by_part in request.values.items():
+        if (
+            sum(getattr(each, "nbytes", 0) for each in by_part.values())
+            <= _MOST_BYTES_WITH_QUESTION
+        ):
+            light[key] = by_part
+            continue
+        for number, value in by_part.items():
+            alone = request._replace(numbers=[], recipes={}, values={key: {number: value}})
+            holder.reply(holder.ask(cloudpickle.dumps(alone), run), run)
+    return bytes(cloudpickle.dumps(request._replace(values=light)))
 
 
 def _too_many_losses() -> ClusterError:
