@@ -15,9 +15,10 @@ from surefit.table.schema import Column, Schema
 @lru_cache(maxsize=64)
 def _wider_schema(schema: Schema, n_numbers: int, level_counts: tuple[int, ...]) -> Schema:
     # The names are never shown, and start with a character that no column's name does.
-    added = [Column(f"\0number {at}", "number") for at in range(n_numbers)]
+    first = len(schema.columns)
+    added = [Column(f"\0number {first + at}", "number") for at in range(n_numbers)]
     added += [
-        Column(f"\0category {at}", "category", tuple(map(str, range(n_levels))))
+        Column(f"\0category {first + at}", "category", tuple(map(str, range(n_levels))))
         for at, n_levels in enumerate(level_counts)
     ]
     return replace(schema, columns=(*schema.columns, *added))
