@@ -68,6 +68,33 @@ def test_learners_that_need_their_rows_together_say_that_they_had_a_sample(table
     assert notes(model)["Baseline"] == ""
 
 
+@pytest.fixture
+def reviews(table):
+    generator = np.random.default_rng(0)
+    words = generator.integers(60, size=(3000, 7))
+    texts = [" ".join(f"word{number}" for number in row) for row in words]
+    return table[:3000].with_columns(pl.col("y") + (words < 9).sum(axis=1), text=pl.Series(texts))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("Ridge", None), ("GradientBoostingRegressor", {"n_estimators": 9})]
+)
+def test_a_table_with_text_is_learned_from_all_its_rows(reviews, name, parameters, tmp_path):
+    reviews.write_parquet(path := tmp_path / "reviews.parquet")
+    model = surefit.train(path, "y", models=name, set=parameters)
+    with streaming(large_cells=10**9):
+        expected = surefit.train(reviews, "y", models=name, set=parameters)
+    assert model.schema_.of_kind("text")
+    assert model.leaderboard_.winner.note == "Refitted on all 3,000 rows."
+    np.testing.assert_allclose(model.predict(reviews), expected.predict(reviews), atol=1e-4)
+
+
+def test_new_columns_can_be_added_beside_the_scores_of_text(reviews):
+    with streaming(large_cells=10**9):
+        model = surefit.train(reviews, "y", models="GradientBoosting (new columns)", folds=2)
+    assert model.score(reviews, reviews["y"]) > 0.7
+
+
 def test_ctrl_c_during_the_last_fit_keeps_the_samples_models(table, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt

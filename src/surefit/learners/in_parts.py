@@ -5,6 +5,7 @@ from typing import Any
 from surefit.learners.bayes.discriminant import fit_linear_discriminant, fit_quadratic_discriminant
 from surefit.learners.bayes.naive import fit_naive_bayes
 from surefit.learners.boosting.fit import fit_boosting
+from surefit.learners.derived.words import inner_fit
 from surefit.learners.linear.least_squares import fit_least_squares, fit_penalised
 from surefit.learners.linear.logistic import fit_logistic
 from surefit.learners.linear.polynomial import fit_polynomial
@@ -23,4 +24,4 @@ _FITS = {
 
 def learns_in_parts(fit: Any, settings: Any) -> bool:
     # Stochastic descent shuffles all the rows together.
-    return fit in _FITS and getattr(settings, "solver", None) != "sgd"
+    return inner_fit(fit) in _FITS and getattr(settings, "solver", None) != "sgd"

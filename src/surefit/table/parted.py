@@ -1,12 +1,12 @@
 """Laying a table's features out in parts, a batch at a time, without ever holding them all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from surefit.core.errors import InputError
-from surefit.runtime.parts import Host, LocalHost
+from surefit.runtime.parts import Host, LocalHost, Parts
 from surefit.runtime.pool import usable_cores
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
@@ -33,10 +33,21 @@ def outline_of(features: Features) -> Outline:
 
 def stand_in(by_number: Mapping[int, Outline], host: Host) -> Features:
     outlines = [by_number[number] for number in range(len(by_number))]
-    lengths = [each.n_rows for each in outlines]
+    return _joined_outlines(outlines, host.table([each.n_rows for each in outlines]))
+
+
+def as_one_table(result: Features | Parts, run: Run) -> Features:
+    """The features that a `partwise` function returned: a stand-in, if they lie in parts."""
+    if isinstance(result, Features):
+        return result
+    return _joined_outlines(result.collect(run, outline_of, result), result)
+
+
+def _joined_outlines(outlines: Sequence[Outline], parts: Parts) -> Features:
     has_missing = any(each.blank.has_missing_numbers for each in outlines)
     blank = replace(outlines[0].blank, has_missing_numbers=has_missing)
-    return blank.standing_for(host.table(lengths), sum(lengths), sum(o.n_stored for o in outlines))
+    n_rows, n_stored = sum(o.n_rows for o in outlines), sum(o.n_stored for o in outlines)
+    return blank.standing_for(parts, n_rows, n_stored)
 
 
 def on_disk(parts: Iterable[Features], memory_limit: int | None = None) -> Features:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,12 @@ from surefit.learners.linear.logistic import fit_logistic
 from surefit.learners.linear.settings import LogisticSettings, RidgeSettings
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
+from surefit.runtime.parts import partwise, summed
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.derived import with_columns
 from surefit.table.features import Features
+from surefit.table.parted import as_one_table
 from surefit.table.schema import Column, Schema
 
 Fit = Callable[[Dataset, Any, Run], Model]
@@ -41,6 +43,7 @@ class WeightedWordsModel(DerivedModel):
         return _weighted(features, self.rarities, self.length)
 
 
+@partwise()
 def _weighted(features: Features, rarities: Array, length: float) -> Features:
     words = features.sparse.copy()
     words.data = words.data * rarities[words.indices]
@@ -53,23 +56,29 @@ def has_text(data: Dataset) -> bool:
     return bool(data.features.n_sparse) and not data.features.schema.sparse_width
 
 
+@summed()
+def _term_counts(features: Features, run: Run) -> Array:
+    return np.bincount(features.sparse.indices, minlength=features.n_sparse)
+
+
 @shared
 def _weighted_view(data: Dataset, run: Run) -> tuple[Array, float, Dataset]:
-    counts = np.bincount(data.features.sparse.indices, minlength=data.features.n_sparse)
+    counts = _term_counts(data.features, run)
     rarities = 1 + np.log((1 + data.n_rows) / (1 + counts))
     length = _LENGTH_FOR_CLASSES if data.n_classes else _LENGTH_FOR_AMOUNTS
-    return rarities, length, replace(data, features=_weighted(data.features, rarities, length))
+    features = as_one_table(_weighted(data.features, rarities, length), run)
+    return rarities, length, replace(data, features=features)
 
 
 @lru_cache
 def on_weighted_words(fit: Fit) -> Fit:
     """Rare terms count for more, and a long text for no more than a short one (TF-IDF)."""
+    return partial(_fit_weighted, fit)
 
-    def fit_weighted(data: Dataset, settings: Any, run: Run) -> Model:
-        rarities, length, weighted = _weighted_view(data, run)
-        return WeightedWordsModel(fit(weighted, settings, run), rarities, length)
 
-    return fit_weighted
+def _fit_weighted(fit: Fit, data: Dataset, settings: Any, run: Run) -> Model:
+    rarities, length, weighted = _weighted_view(data, run)
+    return WeightedWordsModel(fit(weighted, settings, run), rarities, length)
 
 
 @lru_cache(maxsize=64)
@@ -82,11 +91,13 @@ def without_text(features: Features) -> Features:
     return replace(features, schema=_keeping(features.schema, text=False), sparse=None)
 
 
+@partwise()
 def _only_text(features: Features) -> Features:
     schema = _keeping(features.schema, text=True)
     return Features(schema, features.numbers[:, :0], features.codes[:0], features.sparse, False)
 
 
+@partwise(by_row=["scores"])
 def _with_scores(features: Features, scores: Array) -> Features:
     n_terms = np.diff(features.sparse.indptr)
     return with_columns(without_text(features), [*scores.T[:_MOST_SCORES], n_terms])
@@ -139,7 +150,7 @@ class WordScoresModel(DerivedModel):
 @shared
 def _scored_view(data: Dataset, run: Run) -> tuple[Readers, Dataset]:
     """A training row's scores come from a reader that did not see it, or else are missing."""
-    text = replace(data, features=_only_text(data.features))
+    text = replace(data, features=as_one_table(_only_text(data.features), run))
     fit, settings = (
         (fit_logistic, LogisticSettings(tol=1e-5))
         if data.n_classes
@@ -149,15 +160,28 @@ def _scored_view(data: Dataset, run: Run) -> tuple[Readers, Dataset]:
     readers = []
     for train, test in data.rule.require_folds(data.strata, _N_FOLDS):
         readers.append(on_weighted_words(fit)(text.take(train), settings, run))
-        scores[test] = readers[-1].scores(text.features.take(test), run)
+        scores[test] = _scores_of(readers[-1], text.features.take(test), run)
     kept = readers if data.rule.times is None else readers[-1:]
-    return Readers.joining(kept), replace(data, features=_with_scores(data.features, scores))
+    features = as_one_table(_with_scores(data.features, scores), run)
+    return Readers.joining(kept), replace(data, features=features)
+
+
+def _scores_of(reader: Model, features: Features, run: Run) -> Array:
+    if features.parts is None:
+        return reader.scores(features, run)
+    return np.concatenate(features.parts.collect(run, reader.scores, features, run))
 
 
 @lru_cache
 def on_word_scores(fit: Fit) -> Fit:
-    def fit_scored(data: Dataset, settings: Any, run: Run) -> Model:
-        readers, scored = _scored_view(data, run)
-        return WordScoresModel(fit(scored, settings, run), readers)
+    return partial(_fit_scored, fit)
 
-    return fit_scored
+
+def _fit_scored(fit: Fit, data: Dataset, settings: Any, run: Run) -> Model:
+    readers, scored = _scored_view(data, run)
+    return WordScoresModel(fit(scored, settings, run), readers)
+
+
+def inner_fit(fit: Any) -> Any:
+    """The learner that `fit` gives text to in one of these forms, or else `fit` itself."""
+    return fit.args[0] if getattr(fit, "func", None) in (_fit_weighted, _fit_scored) else fit
