@@ -82,8 +82,8 @@ def reviews(table):
 def test_a_table_with_text_is_learned_from_all_its_rows(reviews, name, parameters, tmp_path):
     reviews.write_parquet(path := tmp_path / "reviews.parquet")
     model = surefit.train(path, "y", models=name, set=parameters)
-    with streaming(large_cells=10**9):
-        expected = surefit.train(reviews, "y", models=name, set=parameters)
+    # A frame is as large as its file, but its rows are all in one place.
+    expected = surefit.train(reviews, "y", models=name, set=parameters)
     assert model.schema_.of_kind("text")
     assert model.leaderboard_.winner.note == "Refitted on all 3,000 rows."
     np.testing.assert_allclose(model.predict(reviews), expected.predict(reviews), atol=1e-4)

@@ -1,5 +1,6 @@
 """One file, so that its tests share one cluster."""
 
+import contextlib
 import importlib
 import itertools
 import os
@@ -7,6 +8,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import dask.array as da
@@ -17,11 +19,16 @@ import pandas as pd
 import psutil
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, r2_score
 
 import surefit
+from surefit.cluster.collections import DaskTable
 from surefit.cluster.connection import connected
 from surefit.cluster.host import ClusterHost
-from surefit.core.errors import InputError
+from surefit.cluster.jobs import Jobs
+from surefit.core.errors import ClusterError, InputError
+from surefit.runtime.run import Run, Stopped
 from surefit.table.files.streaming.sizes import streaming
 from tests.support import assert_same_trees, mixed_table, wavy
 
@@ -96,6 +103,146 @@ def test_an_iterative_fit_starts_again_after_a_loss(client, frame, monkeypatch, 
     )
     assert killed
     np.testing.assert_allclose(model.coef_, expected.coef_, rtol=0, atol=1e-8)
+
+
+def test_no_rows_go_missing_when_a_recovery_is_cut_short(client, frame):
+    table = DaskTable(dd.from_pandas(inputs(frame), npartitions=4), (), Run())
+    features = table.features(table.schema(keep_numbers=True))
+    host, load = features.parts.host, features.parts.host._load
+
+    def out_of_time(*_):
+        host._load = load
+        raise Stopped
+
+    host._load = out_of_time
+    kill_a_worker(client)
+    with pytest.raises(Stopped):
+        features.gathered(Run())
+    np.testing.assert_array_equal(features.gathered(Run()).numbers, frame[list("abcd")])
+
+
+def test_a_failure_in_the_parts_is_not_raised_again_by_the_next_question(client, frame):
+    table = DaskTable(dd.from_pandas(inputs(frame), npartitions=4), (), Run())
+    features = table.features(table.schema(keep_numbers=True))
+    with pytest.raises(ZeroDivisionError):
+        features.parts.ask(Run(), lambda: 1 / 0)
+    assert features.parts.ask(Run(), lambda part: part.n_rows, features) == len(frame)
+
+
+def test_a_client_need_not_be_the_default_one(three_workers, frame):
+    options = {"drop": "label", "models": "Ridge"}
+    with streaming(large_cells=20_000):
+        expected = surefit.train(frame, "amount", **options)
+        with contextlib.closing(distributed.Client(three_workers, set_as_default=False)) as client:
+            model = surefit.train(frame, "amount", cluster=client, **options)
+    np.testing.assert_allclose(model.predict(frame), expected.predict(frame), atol=1e-8)
+
+
+def test_a_time_limit_that_ends_while_rows_are_loaded_leaves_the_baseline(client, frame):
+    for table in (frame, dd.from_pandas(frame, npartitions=3)):
+        with streaming(large_cells=20_000):
+            model = surefit.train(table, "label", time_limit=1e-6, cluster=client)
+        assert model.leaderboard_.winner.name == "Baseline"
+
+
+@pytest.mark.parametrize("client", [1], indirect=True)
+def test_work_that_ran_out_of_time_frees_its_worker(client):
+    def endless(started, run):
+        started.set()
+        for _ in range(3000):
+            run.check()
+            time.sleep(0.01)
+        distributed.Event("ran to its end").set()
+
+    jobs, started = Jobs(client), distributed.Event()
+    abandoned = [jobs.start(endless, started)]
+    assert started.wait(60)
+    with pytest.raises(Stopped):
+        jobs.results(abandoned, Run(deadline=0))
+    assert jobs.results([jobs.start(lambda run: 7)], Run()) == [7]
+    assert not distributed.Event("ran to its end").is_set()
+
+
+def test_a_value_is_sent_again_if_a_worker_dies_as_it_arrives(client, monkeypatch):
+    def fail_once(*_, **__):
+        monkeypatch.undo()
+        raise distributed.comm.CommClosedError
+
+    monkeypatch.setattr(client, "scatter", fail_once)
+    assert list(Jobs(client).map(abs, [-1, -2])) == [1, 2]
+
+
+def test_a_lost_scheduler_is_not_blamed_on_a_learner(frame, tmp_path):
+    def start(role):
+        quiet = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+        line = f"-m dask {role} --scheduler-file address.json {quiet}"
+        process = stack.enter_context(
+            subprocess.Popen([sys.executable, *line.split()], cwd=tmp_path)
+        )
+        stack.callback(process.kill)
+        return process
+
+    with contextlib.ExitStack() as stack:
+        scheduler, _ = start("scheduler --port 0"), start("worker --no-nanny")
+        client = distributed.Client(scheduler_file=str(tmp_path / "address.json"))
+        stack.enter_context(client).wait_for_workers(1, timeout=60)
+
+        def kill_it(progress):
+            if "Ridge" in progress:
+                scheduler.kill()
+
+        with pytest.raises(ClusterError, match="connection to the Dask scheduler was lost"):
+            surefit.train(frame, "amount", models="Ridge", cluster=client, on_progress=kill_it)
+
+
+def test_a_dask_frame_is_scored_like_any_other(frame):
+    lazy = dd.from_pandas(frame, npartitions=2)
+    for model, name in ((surefit.Ridge(), "amount"), (surefit.NaiveBayes(), "label")):
+        metric = r2_score if name == "amount" else accuracy_score
+        expected = metric(frame[name], model.fit(inputs(frame), frame[name]).predict(frame))
+        assert model.score(lazy, lazy[name]) == pytest.approx(expected)
+
+
+def test_lazy_predictions_are_those_of_the_fit_at_the_time(frame):
+    model = surefit.Ridge().fit(inputs(frame), frame["amount"])
+    lazy, expected = model.predict(dd.from_pandas(frame, npartitions=2)), model.predict(frame)
+    model.fit(inputs(frame), -frame["amount"])
+    np.testing.assert_allclose(lazy.compute(), expected)
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        surefit.CalibratedClassifier(LogisticRegression()),
+        surefit.OneVsRestClassifier(surefit.LogisticRegression()),
+        surefit.GeneticSearchCV(LogisticRegression(), {"C": [1, 2]}),
+    ],
+)
+def test_wrappers_predict_lazily_too(frame, wrapper):
+    X, lazy = frame[["a", "c"]], dd.from_pandas(frame[["a", "c"]], npartitions=3)
+    answer = wrapper.fit(X, frame["label"]).predict_proba(lazy[lazy.index.to_series() >= 4000])
+    assert isinstance(answer, da.Array)
+    np.testing.assert_allclose(answer.compute(), wrapper.predict_proba(X[4000:]))
+
+
+def test_pandas_and_dask_are_not_paired_in_different_orders(frame):
+    shuffled = frame.sample(frac=1, random_state=0)
+    # Dask sorts the rows by their index.
+    lazy = dd.from_pandas(shuffled, npartitions=3)
+    for X, y in ((lazy, shuffled), (shuffled, lazy)):
+        with pytest.raises(InputError, match="same index in different orders"):
+            surefit.Ridge().fit(inputs(X), y["amount"])
+    model, expected = (surefit.Ridge().fit(inputs(X), frame["amount"]) for X in (lazy, frame))
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-8)
+
+
+def test_dask_collections_need_no_scheduler_library():
+    script = (
+        "import sys; sys.modules['distributed'] = None; import surefit, dask.array as da;"
+        "x = da.arange(9.0, chunks=4); model = surefit.LinearRegression().fit(x[:, None], 2 * x);"
+        "print(model.predict(x[:, None]).compute()[5])"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", script])) == pytest.approx(10)
 
 
 def test_predictions_are_lazy_and_in_order(client, frame):

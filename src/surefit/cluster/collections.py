@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class _Choice(NamedTuple):
     beside: Sequence[str]
     left_out: Collection[str]
     kinds: Mapping[str, str]
+    wants_index: bool
 
     def divide(self, table: Any, others: Sequence[Any]) -> tuple[Any, list[Any]]:
         """The rows to learn from, and the columns that go with all rows."""
@@ -51,6 +53,7 @@ class _Look(NamedTuple):
     n_rows: int
     survey: Survey | None
     columns: list[Any]
+    index: Any
 
 
 class _Order(NamedTuple):
@@ -65,6 +68,7 @@ class _Order(NamedTuple):
 class DaskTable(LargeTable):
     """Makes the first pass. `columns` then has the whole of `others`, or of those named `beside`.
 
+    If any of `others` is a pandas object, `index` is a frame of no columns with the table's index.
     Without a Dask client, the partitions are computed one by one and kept on this machine's disk.
     """
 
@@ -79,7 +83,10 @@ class DaskTable(LargeTable):
     ) -> None:
         self._client = current_client(run)
         self.run = run if self._client is None else replace(run, workers=Jobs(self._client))
-        self._choice, self._blank = _Choice(beside, left_out, kinds or {}), blank_of(table)
+        self._blank = blank_of(table)
+        has_index = any(frames.is_pandas(each, "Series", "DataFrame") for each in others)
+        wants_index = has_index and hasattr(self._blank, "index")
+        self._choice = _Choice(beside, left_out, kinds or {}, wants_index)
         lazy = [each for each in (table, *others) if frames.is_dask(each)]
         # Optimising merges files into partitions, and more of them where fewer columns are read.
         partitions = [_partitions(each, optimise=len(lazy) == 1) for each in lazy]
@@ -88,13 +95,15 @@ class DaskTable(LargeTable):
         self._partitions = list(zip(*partitions, strict=True))
         run.report("the partitions, first pass")
         self._survey: Any = None
-        self._seen, pieces = [], []
+        self._seen, pieces, indexes = [], [], []
         for look in self._each(_look_at, [self._choice] * len(self._partitions)):
             self._survey = (
                 look.survey if self._survey is None else merged(self._survey, look.survey)
             )
             self._seen.append((look.n_rows, _fingerprint(look.columns)))
             pieces.append(look.columns)
+            indexes.append(look.index)
+        self.index = pd.DataFrame(index=indexes[0].append(indexes[1:])) if wants_index else None
         whole = map(_joined, zip(*pieces, strict=True))
         self.columns = [next(whole) if frames.is_dask(each) else each for each in others] + [*whole]
         self.shape = sum(n_rows for n_rows, _ in self._seen), self._blank.shape[1]
@@ -112,8 +121,10 @@ class DaskTable(LargeTable):
             yield from (task.compute() for task in tasks)
             return
         futures = self._client.compute(tasks)[::-1]
+        # With no rows there would be no result, so a time limit does not end their reading.
+        unhurried = replace(self.run, deadline=math.inf)
         while futures:
-            yield finished(self._client, futures.pop(), self.run)
+            yield finished(self._client, futures.pop(), unhurried)
 
     def schema(self, *, keep_numbers: bool) -> Schema:
         require_cells(self.shape)
@@ -165,6 +176,13 @@ def blank_of(collection: Any) -> Any:
     return frames.as_table(dask.dataframe.utils.make_meta(collection))
 
 
+def first_row_of(collection: Any) -> Any:
+    for partition in _partitions(collection):
+        if len(row := partition[:1].compute()):
+            break
+    return row
+
+
 def _named(table: Any) -> Any:
     return pd.DataFrame(table).set_axis(frames.positional_names(table.shape[1]), axis=1)
 
@@ -181,7 +199,7 @@ def _look_at(choice: _Choice, table: Any, *others: Any) -> _Look:
     is_matrix = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub"
     found = None if is_matrix else survey(frames.as_frame(inputs), kinds=choice.kinds)
     own = [c.reset_index(drop=True) if hasattr(c, "index") else c for c in columns]
-    return _Look(len(inputs), found, own)
+    return _Look(len(inputs), found, own, inputs.index if choice.wants_index else None)
 
 
 def _joined(pieces: Sequence[Any]) -> Any:

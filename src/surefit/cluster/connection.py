@@ -2,8 +2,10 @@
 
 import logging
 import pkgutil
+import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -33,15 +35,17 @@ def connected(cluster: Any) -> Iterator[Any]:
         if isinstance(cluster, str) and cluster == "local":
             cluster = stack.enter_context(_on_loopback(distributed))
         if not isinstance(cluster, distributed.Client):
-            cluster = stack.enter_context(_new_client(distributed, cluster))
+            cluster = _new_client(distributed, cluster)
+            stack.callback(_close_quietly, cluster)
         sound_workers(cluster, Run())
         yield cluster
 
 
 def current_client(run: Run) -> Any:
     """The run's client, or else the one that the user has open, if any."""
-    import distributed
-
+    # Dask frames work without `distributed`, and then there is no client.
+    if (distributed := sys.modules.get("distributed")) is None:
+        return None
     try:
         client = getattr(run.workers, "client", None) or distributed.get_client()
     except ValueError:
@@ -76,14 +80,45 @@ def _new_client(distributed: Any, cluster: Any) -> Any:
         ) from None
 
 
+def _close_quietly(client: Any) -> None:
+    """If its scheduler has gone, a client logs a traceback, which would bury our own message."""
+    log = logging.getLogger("distributed.client")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        client.close()
+    finally:
+        log.disabled = was_disabled
+
+
+def this_worker() -> Any:
+    import distributed
+
+    return distributed.get_worker()
+
+
 def require_connection(client: Any) -> None:
     if client.status != "running":
-        raise ClusterError("The connection to the Dask scheduler was lost.")
+        raise ClusterError(
+            "The connection to the Dask scheduler was lost. See that it is running, and try again."
+        )
+
+
+@contextmanager
+def through_scheduler(client: Any) -> Iterator[None]:
+    """Around calls to the scheduler, which fail in many ways if it has gone."""
+    require_connection(client)
+    try:
+        yield
+    except (OSError, CancelledError):
+        # The client may hear of it a moment after the call does.
+        time.sleep(POLL_SECONDS)
+        require_connection(client)
+        raise
 
 
 def workers_of(client: Any) -> dict[str, Worker]:
-    require_connection(client)
-    described = client.scheduler_info(n_workers=-1)["workers"]
+    with through_scheduler(client):
+        described = client.scheduler_info(n_workers=-1)["workers"]
     return {
         address: Worker(each["nthreads"], each["memory_limit"] or float("inf"))
         for address, each in sorted(described.items())
@@ -96,9 +131,8 @@ def sound_workers(client: Any, run: Run) -> dict[str, Worker]:
     while True:
         # Nothing of ours is sent for this, since it might not load there.
         name = "surefit.version:__version__"
-        found = (
-            client.run(pkgutil.resolve_name, name, on_error="return") if workers_of(client) else {}
-        )
+        with through_scheduler(client):
+            found = client.run(pkgutil.resolve_name, name, on_error="return")
         for address, version in found.items():
             if not isinstance(version, OSError):
                 require_version(version, address)

@@ -1,6 +1,7 @@
 """One worker, as the leader of a table in parts sees it."""
 
 import contextlib
+import copy
 import pickle
 from typing import Any
 
@@ -23,16 +24,25 @@ class Holder:
         self.numbers: set[int] = set()
         self.is_lost, self._actor, self._address = False, None, address
         self._line: Line | None = None
+        # The call whose answer is still to come.
+        self._awaited: Any = None
         self._future = client.submit(Keeper, table, actor=True, workers=[address], pure=False)
 
     def meet(self, run: Run) -> None:
         while self._actor is None:
             try:
-                self._actor = self._future.result(timeout=1)
+                actor = self._future.result(timeout=1)
             except TimeoutError:
                 run.check()
                 self.is_lost = self._address not in sound_workers(self._client, run)
                 self._require_alive("pending")
+            except Exception:
+                self._require_alive()
+                raise
+            else:
+                # An actor talks through the client that is current when it is made.
+                with self._client.as_current():
+                    self._actor = copy.copy(actor)
 
     def open_line(self, run: Run) -> bool:
         """False if there can be none. Under TLS there is none, so that all is encrypted."""
@@ -44,15 +54,20 @@ class Holder:
 
     def ask(self, request: bytes, run: Run) -> Any:
         """Send a request, for `reply` to wait on."""
+        self.drain(run)
         if self._line is None:
             return self.call("answer", request)
-        if self._line.is_awaited:
-            self.reply(self._line, run)
         try:
-            return self._line.send(request)
+            self._awaited = self._line.send(request)
         except ConnectionError:
             self.is_lost = True
             raise WorkerLost from None
+        return self._awaited
+
+    def drain(self, run: Run) -> None:
+        """Wait out a call that was abandoned, so that no other overtakes it or gets its answer."""
+        if self._awaited is not None:
+            self._outcome(self._awaited, run)
 
     def _require_alive(self, *also: str) -> None:
         require_connection(self._client)
@@ -62,17 +77,32 @@ class Holder:
 
     def call(self, method: str, *arguments: Any) -> Any:
         self._require_alive()
-        return getattr(self._actor, method)(*arguments)
+        try:
+            self._awaited = getattr(self._actor, method)(*arguments)
+        except RuntimeError:
+            self._require_alive()
+            raise
+        return self._awaited
 
     def reply(self, call: Any, run: Run) -> Any:
-        while True:
+        outcome = self._outcome(call, run)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return pickle.loads(outcome)
+
+    def _outcome(self, call: Any, run: Run) -> bytes | Exception:
+        """The keeper's answer, or its own failure."""
+        outcome: bytes | Exception | None = None
+        while outcome is None:
             try:
-                return pickle.loads(call.result(timeout=POLL_SECONDS))
+                outcome = call.result(timeout=POLL_SECONDS)
             except TimeoutError:
                 run.check()
-            except OSError as failure:
+                self._require_alive()
+            except Exception as failure:
                 # A keeper's own trouble, such as a full disk, has an error number.
-                if failure.errno is not None:
-                    raise
-                self.is_lost = True
-            self._require_alive()
+                self.is_lost |= isinstance(failure, OSError) and failure.errno is None
+                self._require_alive()
+                outcome = failure
+        self._awaited = None
+        return outcome

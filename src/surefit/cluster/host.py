@@ -1,10 +1,12 @@
 """The leader's side of a table whose parts are on Dask workers."""
 
 import functools
+import math
 import pickle
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
@@ -34,7 +36,9 @@ class ClusterHost(Host):
         self._kept: set[Key] = set()
         self._damaged: set[Key] = set()
         self._n_losses, self._has_lines = 0, client.direct_to_workers is not False
-        self._settle(run, is_first=True)
+        self._is_settled = False
+        # With no rows there would be no result, so a time limit does not end their loading.
+        self._settle(replace(run, deadline=math.inf), is_first=True)
 
     def put(self, number: int, part: Any, n_rows: int, run: Run) -> None:
         """Send a part to the worker that has the least to do."""
@@ -68,7 +72,9 @@ class ClusterHost(Host):
                     self._load(self, None if is_first else self._homeless(), run)
                 is_first = False
                 if not self._homeless():
-                    return self._balance(run)
+                    self._balance(run)
+                    self._is_settled = True
+                    return
             except WorkerLost:
                 pass
             n_stalls += len(self._homeless()) >= n_homeless
@@ -87,6 +93,7 @@ class ClusterHost(Host):
             # It may be given parts, whose values it has not been sent.
             holder.ledger.start_over()
             holder.meet(run)
+            holder.drain(run)
             # If one worker is behind a firewall, waiting to find that out for each is pointless.
             self._has_lines = self._has_lines and holder.open_line(run)
 
@@ -106,19 +113,24 @@ class ClusterHost(Host):
     def ask(self, question: Parts, merge: Merge, run: Run) -> Any:
         kept = {each.key for each in question.lineage() if each.is_kept}
         with self._turn(run):
-            while not kept & self._damaged:
+            while True:
+                # An earlier recovery may have been cut short, and sums would then lack rows.
+                if not self._is_settled:
+                    run.report("the rows of a lost worker")
+                    self._settle(run)
+                if kept & self._damaged:
+                    self._damaged = set()
+                    raise StateLost
                 self._kept |= kept
                 try:
                     return functools.reduce(merge, self._answers(question, merge, run))
                 except WorkerLost:
-                    self._recover(run)
+                    self._note_loss()
                 except BaseException:
-                    # A request that was left on its way could be overtaken by the next.
+                    # A request may not have left, and its recipes with it.
                     for holder in self._holders.values():
                         holder.ledger.start_over()
                     raise
-            self._damaged = set()
-            raise StateLost
 
     @contextmanager
     def _turn(self, run: Run) -> Iterator[None]:
@@ -138,13 +150,11 @@ class ClusterHost(Host):
         calls = {holder: holder.ask(request, run) for holder, request in requests.items()}
         return [holder.reply(call, run) for holder, call in calls.items()]
 
-    def _recover(self, run: Run) -> None:
+    def _note_loss(self) -> None:
         self._damaged, self._kept = self._damaged | self._kept, set()
-        self._n_losses += 1
+        self._n_losses, self._is_settled = self._n_losses + 1, False
         if self._n_losses > _MOST_LOSSES + len(self._holders):
             raise _too_many_losses()
-        run.report("the rows of a lost worker")
-        self._settle(run)
 
     def forget(self, key: Key) -> None:
         for holder in list(self._holders.values()):

@@ -3,23 +3,24 @@
 import collections
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
 from typing import Any
-
-import distributed
 
 from surefit import version
 from surefit.cluster.connection import (
     POLL_SECONDS,
-    require_connection,
     require_version,
     sound_workers,
+    this_worker,
+    through_scheduler,
     workers_of,
 )
 from surefit.core.errors import ClusterError
 from surefit.runtime.pool import pool
-from surefit.runtime.run import Run
+from surefit.runtime.run import Run, Stopped
 
-_BATCHES_PER_THREAD = 2
+_BATCHES_PER_THREAD, _MOST_TRIES = 2, 4
 _POLLS_PER_ROLL_CALL = 10
 # Dask starts to spill at this share of a limit, and the libraries take this much of it.
 _USABLE_SHARE, _BYTES_OF_CODE = 0.7, 4e8
@@ -32,11 +33,25 @@ class _Sealed:
         self.value = value
 
 
+@dataclass(frozen=True)
+class _TaskRun(Run):
+    """Dask cannot stop a running task, which would keep its worker from the work that follows."""
+
+    task: Any = None
+
+    def check(self) -> None:
+        if self.task.state == "cancelled":
+            raise Stopped
+        super().check()
+
+
 def _perform(wanted: str, call: _Sealed, *arguments: _Sealed) -> _Sealed:
+    worker = this_worker()
     # A worker may have joined since the others were checked.
-    require_version(version.__version__, distributed.get_worker().address, wanted)
+    require_version(version.__version__, worker.address, wanted)
+    run = _TaskRun(1, task=worker.state.tasks[worker.get_current_task()])
     with pool.serial_blas():
-        return _Sealed(call.value(*(each.value for each in arguments), Run(1)))
+        return _Sealed(call.value(*(each.value for each in arguments), run))
 
 
 def _without_run(function: Callable[[Any], Any], batch: Any, _: Run) -> Any:
@@ -61,7 +76,11 @@ class Jobs:
         return _Job(self.client, function, arguments)
 
     def results(self, jobs: Sequence[Any], run: Run) -> list[Any]:
-        return [job.result(run) for job in jobs]
+        try:
+            return [job.result(run) for job in jobs]
+        finally:
+            for job in jobs:
+                job.abandon()
 
     def map(self, function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
         """`function` of each batch, in order, with only a few in flight."""
@@ -86,14 +105,22 @@ class _Shared:
     @property
     def future(self) -> Any:
         if self._future is None or self._future.status not in ("finished", "pending"):
-            options = {"hash": False, "broadcast": self._is_everywhere}
-            self._future = self._client.scatter(self._sealed, **options)
+            self._future = self._sent()
         return self._future
+
+    def _sent(self) -> Any:
+        for _ in range(_MOST_TRIES):
+            try:
+                with through_scheduler(self._client):
+                    options = {"hash": False, "broadcast": self._is_everywhere}
+                    return self._client.scatter(self._sealed, **options)
+            except OSError:
+                # A worker died as it was being sent the value.
+                sound_workers(self._client, Run())
+        raise ClusterError("No Dask worker takes the rows. See their logs for the cause.")
 
 
 class _Job:
-    _MOST_TRIES = 4
-
     def __init__(self, client: Any, function: Callable[..., Any], arguments: Sequence[Any]) -> None:
         self._client, self._function, self._arguments = client, function, arguments
         self._future = self._submit()
@@ -103,13 +130,17 @@ class _Job:
             each.future if isinstance(each, _Shared) else _Sealed(each) for each in self._arguments
         )
         call = version.__version__, _Sealed(self._function)
-        return self._client.submit(_perform, *call, *sent, pure=False)
+        with through_scheduler(self._client):
+            return self._client.submit(_perform, *call, *sent, pure=False)
+
+    def abandon(self) -> None:
+        self._future.release()
 
     def result(self, run: Run) -> Any:
-        for _ in range(self._MOST_TRIES):
+        for _ in range(_MOST_TRIES):
             try:
                 return finished(self._client, self._future, run).value
-            except distributed.CancelledError:
+            except CancelledError:
                 sound_workers(self._client, run)
                 self._future = self._submit()
         raise ClusterError("Dask keeps losing this work. See its scheduler's log for the cause.")
@@ -120,17 +151,23 @@ def finished(client: Any, future: Any, run: Run) -> Any:
     while True:
         for _ in range(_POLLS_PER_ROLL_CALL):
             run.check()
-            require_connection(client)
-            if not future.done():
-                with contextlib.suppress(TimeoutError):
-                    future.exception(timeout=POLL_SECONDS)
-            if future.done():
-                try:
-                    return future.result()
-                except distributed.KilledWorker:
-                    raise ClusterError(
-                        "Each worker that took up one piece of this work died, most likely for "
-                        "lack of memory. Give the workers more, or the table smaller partitions."
-                    ) from None
+            with through_scheduler(client):
+                if not future.done():
+                    with contextlib.suppress(TimeoutError):
+                        future.exception(timeout=POLL_SECONDS)
+                if future.done():
+                    return _result_of(future)
         if not workers_of(client):
             sound_workers(client, run)
+
+
+def _result_of(future: Any) -> Any:
+    import distributed
+
+    try:
+        return future.result()
+    except distributed.KilledWorker:
+        raise ClusterError(
+            "Each worker that took up one piece of this work died, most likely for lack of "
+            "memory. Give the workers more, or the table smaller partitions."
+        ) from None

@@ -4,9 +4,8 @@ import pickle
 import weakref
 from typing import Any
 
-import distributed
-
 from surefit.cluster import line
+from surefit.cluster.connection import this_worker
 from surefit.runtime.paging import Pager
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
@@ -21,7 +20,7 @@ class Keeper:
     """A Dask actor. Its messages are bytes, so that arrays arrive as they were sent."""
 
     def __init__(self, table: str) -> None:
-        worker = distributed.get_worker()
+        worker = this_worker()
         limit = worker.memory_manager.memory_limit or free_memory()
         self.shelf = Shelf(limit, Pager(int(_SHARE_MAPPED * limit), worker.local_directory))
         self._threads, self._host = worker.state.nthreads, worker.ip
@@ -50,7 +49,7 @@ class Keeper:
 
 def keep_here(table: str, parts: dict[int, Any]) -> str | None:
     """From a task: shelve parts on its worker. Returns its address, or None if it has no keeper."""
-    address: str = distributed.get_worker().address
+    address: str = this_worker().address
     if (keeper := _keepers.get((table, address))) is None:
         return None
     for number, part in parts.items():

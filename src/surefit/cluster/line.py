@@ -62,8 +62,6 @@ class Line:
     """The leader's end. It raises ConnectionError if the keeper is out of reach."""
 
     def __init__(self, invitation: Invitation) -> None:
-        # Whether an answer is still to come.
-        self.is_awaited = False
         try:
             plug = socket.create_connection(invitation.address, _SECONDS_TO_CONNECT)
             self._connection = _connection(plug)
@@ -77,16 +75,15 @@ class Line:
     def send(self, message: bytes) -> "Line":
         with self._whole():
             self._connection.send_bytes(message)
-            self.is_awaited = True
         return self
 
     def result(self, timeout: float) -> bytes:
         """The answer to what was last sent, as a Dask future would give it."""
-        if not self._connection.poll(timeout):
+        if not (self._connection.closed or self._connection.poll(timeout)):
             raise TimeoutError
         with self._whole():
             answer = self._connection.recv_bytes()
-            failure, self.is_awaited = not answer and self._connection.recv_bytes(), False
+            failure = not answer and self._connection.recv_bytes()
         if failure:
             raise pickle.loads(failure)
         return answer

@@ -18,7 +18,7 @@ from surefit.core.settings import Settings, check_settings
 from surefit.core.splits import SplitRule
 from surefit.core.stored import require
 from surefit.estimators.explaining import Explaining
-from surefit.estimators.partitions import PREDICTING_METHODS, lazy_on_dask
+from surefit.estimators.partitions import PREDICTING_METHODS, computed, lazy_on_dask
 from surefit.learners.model import Model, best_classes
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import despite_losses
@@ -125,6 +125,7 @@ class Estimator(Explaining, BaseEstimator, Settings):
         from surefit.cluster.collections import DaskTable
 
         table = DaskTable(X, beside, run, kinds=self._chosen_kinds())
+        _require_aligned(table.index, *beside)
         return table, table.schema(keep_numbers=self.keeps_numbers), table.columns, table.run
 
     def _within_reach(self, data: Dataset, run: Run) -> Dataset:
@@ -203,8 +204,8 @@ class Estimator(Explaining, BaseEstimator, Settings):
     ) -> tuple[Array, Array, int, SplitRule, dict[str, Any]]:
         """All that a fit reads besides X: target, weights, class count, split rule, attributes."""
         n_rows = table.shape[0]
-        for name, values in (("y", y), ("sample_weight", weights)):
-            require_same_index(table, values, name)
+        y, weights, groups, times = computed(y, weights, groups, times)
+        _require_aligned(table, y, weights, groups, times)
         weights, name = (
             target.encode_weights(weights, n_rows),
             quoted(getattr(y, "name", "") or "y"),
@@ -280,6 +281,11 @@ class Estimator(Explaining, BaseEstimator, Settings):
         return np.asarray(self.model_.scores(features, Run.on(self.n_jobs)))
 
 
+def _require_aligned(table: Any, *beside: Any) -> None:
+    for name, values in zip(("y", "sample_weight", "groups", "times"), beside, strict=True):
+        require_same_index(table, values, name)
+
+
 def require_same_index(table: Any, values: Any, name: str) -> None:
     """Rows are paired by position. Indexes that disagree mean that this is wrong."""
     if not (
@@ -306,6 +312,13 @@ class Regressor(RegressorMixin, Estimator):
         """The predicted amount for each row."""
         scores = self._scores(X)
         return scores[:, 0] if self.target_ndim_ == 1 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the variance in `y` that the predictions explain (R²)."""
+        from sklearn.metrics import r2_score
+
+        y, predicted, weights = computed(y, self.predict(X), sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
 
 
 class MarginClassifier(ClassifierMixin, Estimator):
@@ -336,6 +349,13 @@ class MarginClassifier(ClassifierMixin, Estimator):
         """The most likely class of each row."""
         best = best_classes(self._scores(X))
         return self.classes_.take(best)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted right."""
+        from sklearn.metrics import accuracy_score
+
+        y, predicted, weights = computed(y, self.predict(X), sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
 
 class Classifier(MarginClassifier):

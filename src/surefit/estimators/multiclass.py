@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from surefit.estimators.base import MarginClassifier
+from surefit.estimators.partitions import lazy_on_dask
 from surefit.estimators.wrapping import Copies, Lesson, Wrapper
 from surefit.learners.model import log_odds
 from surefit.learners.multiclass import Reduction
@@ -71,6 +72,7 @@ class OneVsRestClassifier(_Duels):
         return log_odds(self.predict_proba(X)) if _has_probabilities(self) else super()._scores(X)
 
     @available_if(_has_probabilities)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """Each copy's probability for its class, scaled to sum to 1."""
         table, chances = self._fitted_table(X), []

@@ -1,5 +1,6 @@
 """Predicting for a Dask frame or array: a partition at a time, and only when asked to compute."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -19,16 +20,25 @@ def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
     def predict(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if not frames.is_dask(X):
             return method(self, X, *others, **named)
-        from surefit.cluster.collections import by_partition
+        from surefit.cluster.collections import by_partition, first_row_of
 
         check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        example = method(
-            self, blank_table(self.schema_, self.n_features_in_, names), *others, **named
-        )
-        return by_partition(functools.partial(_call, predict, others, named), self, X, example)
+        if hasattr(self, "schema_"):
+            names = getattr(self, "feature_names_in_", None)
+            row = blank_table(self.schema_, self.n_features_in_, names)
+        else:
+            # It wraps another library's estimator, which may refuse a made-up row.
+            row = first_row_of(X)
+        answer = functools.partial(_call, predict, others, named)
+        # A copy, since the estimator may be fitted again before the answers are computed.
+        return by_partition(answer, copy.deepcopy(self), X, method(self, row, *others, **named))
 
     return predict
+
+
+def computed(*values: Any) -> tuple[Any, ...]:
+    """The values, with Dask collections among them brought here."""
+    return tuple(each.compute() if frames.is_dask(each) else each for each in values)
 
 
 def _call(

@@ -18,6 +18,7 @@ from surefit.core.errors import InputError, unknown_name
 from surefit.core.settings import Count, settings
 from surefit.core.splits import Split
 from surefit.estimators.base import MarginClassifier
+from surefit.estimators.partitions import lazy_on_dask
 from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson, take_rows
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run, Stopped
@@ -48,7 +49,8 @@ class GeneticSettings(CrossFittingSettings):
 
 
 def _estimator_has(method: str) -> Any:
-    return available_if(lambda search: hasattr(search.estimator, method))
+    if_available = available_if(lambda search: hasattr(search.estimator, method))
+    return lambda function: if_available(lazy_on_dask(function))
 
 
 class GeneticSearchCV(CrossFitted, GeneticSettings):
