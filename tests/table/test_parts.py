@@ -97,3 +97,19 @@ def test_statistics_and_bins_are_the_same_in_parts(n_classes, rule):
     pieces = parted.parts.collect(Run(), lambda own: own, binned_view(parted, Run()))
     bins = np.hstack([piece.dense[:, :-ROW_PADDING] for piece in pieces])
     np.testing.assert_array_equal(bins, binned_view(whole, Run()).dense[:, :-ROW_PADDING])
+
+
+def test_each_parts_pages_are_handed_back_before_the_next_is_read(monkeypatch):
+    data, releases = in_parts(dataset_of(*wavy(100)), 20, 40, 60), []
+    monkeypatch.setattr(Pager, "release", lambda _: releases.append(None))
+    assert data.parts.collect(Run(1), lambda _: len(releases), data) == [0, 1, 2, 3]
+
+
+def test_a_users_array_does_not_keep_the_parts_alive():
+    X, y = wavy(100)
+    data = in_parts(dataset_of(X, y), 50)
+    weighted_sums(data, Run(), y)
+    host = weakref.ref(data.parts.host)
+    del data
+    gc.collect()
+    assert host() is None

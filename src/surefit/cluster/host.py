@@ -3,6 +3,7 @@
 import functools
 import math
 import pickle
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from surefit.runtime.parts import Host, Merge, Parts, StateLost
 from surefit.runtime.run import Run
 from surefit.runtime.shelf import Key
 
-_MOST_LOSSES = 5
+_MOST_LOSSES, _SECONDS_TO_LEAVE = 5, 1
 _MOST_BYTES_WITH_QUESTION = 1 << 22
 
 
@@ -76,7 +77,8 @@ class ClusterHost(Host):
                     self._is_settled = True
                     return
             except WorkerLost:
-                pass
+                # A worker that is shutting down stays on the scheduler's list for a moment.
+                time.sleep(_SECONDS_TO_LEAVE)
             n_stalls += len(self._homeless()) >= n_homeless
         raise _too_many_losses()
 
@@ -179,6 +181,6 @@ def _message(holder: Holder, question: Parts, merge: Merge, run: Run) -> bytes:
 
 def _too_many_losses() -> ClusterError:
     return ClusterError(
-        "Workers keep dying, most likely for lack of memory. Give "
-        "them more, or see their logs for another cause."
+        "Workers keep dying, most likely for lack of memory. Give them more, or see their logs "
+        "for another cause."
     )

@@ -56,7 +56,7 @@ class Parts:
         self.host, self.rows, self.source, self.inputs = host, rows, source, inputs
         self.key = TABLE if source is None else next(_keys)
         if source is not None:
-            weakref.finalize(self, host.forget, self.key)
+            weakref.finalize(self, _tell, weakref.WeakMethod(host.forget), self.key)
 
     def given(self, values: Mapping[int, Any]) -> "Parts":
         """Values that the leader supplies, by part number."""
@@ -69,7 +69,7 @@ class Parts:
             # A copy, so that it is the caller who decides how long the array and this cut live.
             paged = self.host.pager.paged
             cuts[name] = self.given({at: paged(array[own].copy()) for at, own in self.rows.items()})
-            weakref.finalize(array, cuts.pop, name, None)
+            weakref.finalize(array, _tell, weakref.WeakMethod(self.host.drop_cut), name)
         return cuts[name]
 
     def first_rows(self) -> "Parts":
@@ -122,6 +122,12 @@ class Parts:
         return isinstance(self.source, Recipe) and self.source.is_kept
 
 
+def _tell(method: Callable[[], Any], argument: Any) -> None:
+    """Finalisers hold a host weakly, or a user's array could keep a whole table alive."""
+    if (alive := method()) is not None:
+        alive(argument)
+
+
 def _keyed(key: int, function: Callable[..., Any], *arguments: Any) -> dict[int, Any]:
     return {key: function(*arguments)}
 
@@ -171,6 +177,9 @@ class Host:
         self.pager = Pager(_LOCAL_ALLOWANCE)
         self.cuts: dict[tuple[int, int], Parts] = {}
         self._lock = threading.Lock()
+
+    def drop_cut(self, name: tuple[int, int]) -> None:
+        self.cuts.pop(name, None)
 
     def table(self, lengths: Sequence[int]) -> Parts:
         """The parts themselves, given how many rows each has."""

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,8 +14,6 @@ from surefit.runtime.run import Run
 # Built state stays in memory until the process holds this share of its limit.
 _SHARE_IN_MEMORY = 0.45
 _PARTS_PER_THREAD = 16
-# Asking the system how much is resident takes as long as a small answer does.
-_SECONDS_BETWEEN_RELEASES = 0.004
 
 
 class Key(int):
@@ -48,7 +45,8 @@ class Shelf:
         self.pager, self._most_resident = pager, _SHARE_IN_MEMORY * memory_limit
         self._recipes: dict[Key, Recipe] = {}
         self._values: dict[Key, dict[int, Any]] = defaultdict(dict)
-        self._next_release = 0.0
+        # The parts whose kept value has not gone to disk.
+        self._in_memory: dict[Key, set[int]] = {}
         self._locks: dict[int, threading.Lock] = {}
 
     def put(self, number: int, part: Any) -> None:
@@ -60,6 +58,8 @@ class Shelf:
         part = self._values[TABLE][number]
         for by_part in self._values.values():
             by_part.pop(number, None)
+        for numbers in self._in_memory.values():
+            numbers.discard(number)
         return part
 
     @property
@@ -69,6 +69,7 @@ class Shelf:
     def drop(self, key: Key) -> None:
         self._recipes.pop(key, None)
         self._values.pop(key, None)
+        self._in_memory.pop(key, None)
 
     def take_in(self, request: Request) -> None:
         for key in request.forgotten:
@@ -80,11 +81,16 @@ class Shelf:
     def answer(self, request: Request, run: Run) -> Any:
         """The parts' answers, merged from first to last."""
 
+        keys = [
+            each for each in request.question.arguments if isinstance(each, Key) and each != RUN
+        ]
+
         def of_part(number: int) -> Any:
             with self._locks[number]:
+                # Asking the system how much is resident takes as long as a small answer does.
+                reads_disk = any(number not in self._in_memory.get(key, ()) for key in keys)
                 answer = self._follow(request.question, number, {RUN: run})
-            if time.monotonic() >= self._next_release:
-                self._next_release = time.monotonic() + _SECONDS_BETWEEN_RELEASES
+            if reads_disk:
                 self.pager.release()
             return answer
 
@@ -109,6 +115,8 @@ class Shelf:
         if self._recipes[key].is_kept:
             if self.pager.resident_bytes > self._most_resident:
                 value = self.pager.paged(value)
+            else:
+                self._in_memory.setdefault(key, set()).add(number)
             self._values[key][number] = value
         known[key] = value
         return value
