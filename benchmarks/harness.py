@@ -3,13 +3,17 @@
 import contextlib
 import ctypes
 import gc
+import os
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import time
 import timeit
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,6 +70,13 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result
+
+
+def command(*words: object) -> Callable[[], Any]:
+    """Runs `surefit` as a whole process, with its bytecode cached as an installed program's is."""
+    line = [sys.executable, "-m", "surefit", *map(str, words)]
+    variables = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return partial(subprocess.run, line, check=True, capture_output=True, env=variables)
 
 
 def _kilobytes(key: str) -> int:

@@ -31,7 +31,7 @@ def _discriminant(name: str, solvers: tuple[str, ...], problem: Problem) -> Make
     return {OURS: getattr(surefit, name)} | {each: partial(peer, solver=each) for each in solvers}
 
 
-def _naive(problem: Problem) -> Makers:
+def naive_contenders(problem: Problem) -> Makers:
     peer = naive_bayes.MultinomialNB if scipy.sparse.issparse(problem.X) else naive_bayes.GaussianNB
     return {OURS: surefit.NaiveBayes, peer.__name__: peer}
 
@@ -40,12 +40,12 @@ def main(options: Options) -> None:
     families = {
         "LDA": partial(_discriminant, "LinearDiscriminantAnalysis", ("svd", "lsqr", "eigen")),
         "QDA": partial(_discriminant, "QuadraticDiscriminantAnalysis", ("svd", "eigen")),
-        "naive Bayes": _naive,
+        "naive Bayes": naive_contenders,
     }
     shapes = [(500_000, 28, 2), (50_000, 200, 5), (5000, 28, 2)]
     for name, contenders in families.items():
         cases = [synthetic_case(correlated, contenders, *shape) for shape in shapes]
         cases += real_cases(contenders, "letter", "satellite")
-        if contenders is _naive:
+        if contenders is naive_contenders:
             cases += [synthetic_case(word_counts, contenders, 100_000, 20_000, n) for n in (2, 10)]
         run_cases(name, cases, options)

@@ -17,9 +17,9 @@ from benchmarks.harness import OURS, THREADS, Case, Options, run_cases
 _LEAVES, _RATE, _L2, _LEAF_ROWS = 63, 0.1, 1.0, 20
 
 
-def contenders(problem: Problem) -> dict[str, Callable[[], Any]]:
+def contenders(problem: Problem, rounds: int | None = None) -> dict[str, Callable[[], Any]]:
     task = "Classifier" if problem.n_classes else "Regressor"
-    rounds = 50 if problem.n_classes > 2 else 200
+    rounds = rounds or (50 if problem.n_classes > 2 else 200)
     alike = {"learning_rate": _RATE, "max_leaf_nodes": _LEAVES, "min_samples_leaf": _LEAF_ROWS}
     alike |= {"l2_regularization": _L2, "early_stopping": False}
     common = {"n_estimators": rounds, "learning_rate": _RATE, "reg_lambda": _L2, "n_jobs": THREADS}

@@ -37,7 +37,7 @@ def _seconds(work: Callable[[], Any], repeats: int) -> float:
     return first if first > 0.5 else statistics.median(timed(work)[0] for _ in range(repeats))
 
 
-def _peer_contributions(model: Any, rows: Any) -> Any:
+def peer_contributions(model: Any, rows: Any) -> Any:
     if isinstance(model, lightgbm.LGBMModel):
         return model.predict(rows, pred_contrib=True)
     matrix = xgboost.DMatrix(rows, enable_categorical=True)
@@ -63,7 +63,7 @@ def _compare(problem: Problem, repeats: int) -> list[str]:
     for n_rows in (_EXPLAINED_ROWS, 1):
         rows = problem.X_test[:n_rows]
         own = seconds(lambda rows=rows: ours.explain(rows).contributions)
-        others = (seconds(partial(_peer_contributions, peer, rows)) for peer in peers)
+        others = (seconds(partial(peer_contributions, peer, rows)) for peer in peers)
         cells += [f"{1000 * own:.3g}", *(f"{other / own:.1f}×" for other in others)]
     rows, reference = problem.X_test[:_EXPLAINED_ROWS], problem.X[:_REFERENCE_ROWS]
     cells.append(f"{1000 * seconds(lambda: ours.explain(rows, reference).contributions):.0f}")

@@ -81,7 +81,7 @@ def real_cases(contenders: Callable[[Problem], Makers], *names: str, note: str =
     ]
 
 
-def _exact(name: str, problem: Problem) -> Makers:
+def exact_contenders(name: str, problem: Problem) -> Makers:
     entries = {OURS: partial(getattr(surefit, name), standardize=False)}
     entries["scikit-learn"] = getattr(linear_model, name)
     return entries | ({"intelex": getattr(intel, name)} if intel else {})
@@ -154,7 +154,7 @@ def _logistic(problem: Problem, C: float = 1.0, l1_ratio: float = 0.0) -> Makers
 
 
 def main(options: Options) -> None:
-    plain, ridge = partial(_exact, "LinearRegression"), partial(_exact, "Ridge")
+    plain, ridge = partial(exact_contenders, "LinearRegression"), partial(exact_contenders, "Ridge")
     shapes = [(500_000, 28, 0), (500_000, 28, 0, np.float32), (50_000, 200, 0)]
     shapes += [(50_000, 200, 0, np.float32), (5000, 28, 0)]
     exact = [synthetic_case(correlated, plain, *shape, note="exact") for shape in shapes]

@@ -77,7 +77,7 @@ def contenders(
     return entries
 
 
-def _in_float32(make: Callable[[], Problem]) -> Problem:
+def in_float32(make: Callable[[], Problem]) -> Problem:
     """The peers are fastest in float32, and need a target of unit scale."""
     X, y, X_test, y_test, n_classes = make()
     if not n_classes:
@@ -98,7 +98,7 @@ def _speed_cases() -> list[Case]:
     return [
         Case(
             f"{name}, {width}×{width}, batch {batch}",
-            partial(_in_float32, make),
+            partial(in_float32, make),
             partial(contenders, (width, width), batch),
             is_large=width > 256,
         )

@@ -1,8 +1,6 @@
 """Learning theory. No library has these, so there is no peer but for the learning curve."""
 
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,15 +14,10 @@ from sklearn import model_selection
 
 import surefit
 from benchmarks import data
-from benchmarks.harness import THREADS, Options, timed
+from benchmarks.harness import THREADS, Options, command, timed
 from surefit import theory
 
 Cases = Iterator[tuple[str, Callable[[], Any]]]
-
-
-def _command(*words: object) -> Callable[[], Any]:
-    line = [sys.executable, "-m", "surefit", "theory", *map(str, words)]
-    return partial(subprocess.run, line, check=True, capture_output=True)
 
 
 def _refused(work: Callable[[], Any]) -> None:
@@ -51,7 +44,7 @@ def _concepts(n_rows: int, folder: Path) -> Cases:
         refusal = partial(_refused, partial(model.fit, words, (codes == codes[:, :1]).all(axis=0)))
         yield f"refusing too large a G, {size} words, one positive", refusal
     words.with_columns(label=y).write_csv(file := folder / "rows.csv")
-    yield f"version-space command, {size} CSV", _command("version-space", file, "--target", "label")
+    yield f"version-space command, {size} CSV", command("theory", "version-space", file, "--target", "label")
 
 
 def _others() -> Cases:
@@ -66,7 +59,7 @@ def _others() -> Cases:
     )
     yield (
         "sample-complexity command",
-        _command("sample-complexity", "--epsilon=0.1", "--hypotheses=1000"),
+        command("theory", "sample-complexity", "--epsilon=0.1", "--hypotheses=1000"),
     )
     problem, model = data.synthetic(50_000, 28, 2), surefit.LogisticRegression()
     sizes, name = [400, 1000, 4000, 10_000, 30_000], "learning curve, logistic, 50,000 × 28"
