@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from surefit.core.errors import InputError
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
+from surefit.table.schema import Column
 from surefit.table.target import encode_times, holds_classes, positive_class
 from tests.support import features_of
 
@@ -30,11 +32,32 @@ ROWS = range(40)
         ("gaps", [None] * 40, "constant"),
         ("ticked", ["x", None] * 20, "category"),
         ("day", [f"2021-03-{1 + row % 28:02}" for row in ROWS], "date"),
+        ("shop", [f"store {row % 9}" for row in ROWS], "category"),
+        ("quarter", [f"Q{1 + row % 4} 2021" for row in ROWS], "category"),
+        ("ages", [f"{row % 5}0-{row % 5}9" for row in ROWS], "category"),
+        ("month", [f"MAR {1990 + row}" for row in ROWS], "date"),
+        ("met", [f"Tue, 2 March {1990 + row}" for row in ROWS], "date"),
+        ("fee", [f"EUR {row}.50" for row in ROWS], "number"),
+        ("price", [f"R$ {row}.50" for row in ROWS], "number"),
         ("note", [f"call me back about order {row}" for row in ROWS], "text"),
     ],
 )
 def test_kinds(name, values, kind):
     assert infer_schema(pl.DataFrame({name: values})).columns[0].kind == kind
+
+
+def test_the_quick_number_column_is_the_usual_one():
+    assert astuple(Column.number("age")) == astuple(Column("age", "number"))
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame, pl.DataFrame.to_pandas])
+def test_a_wide_frame_is_read_by_name_and_type(convert):
+    numbers = np.random.default_rng(0).normal(size=(4, 100))
+    frame = pl.DataFrame(numbers)
+    schema = infer_schema(convert(frame), keep_numbers=True)
+    worded = frame.with_columns(column_7=pl.col("column_7").cast(pl.String))
+    for table in (frame, frame[:, ::-1], worded, frame.with_columns(extra=pl.lit("a"))):
+        np.testing.assert_allclose(encode(schema, convert(table)).numbers, numbers, rtol=1e-15)
 
 
 def test_a_kind_can_be_overruled_and_whole_floats_name_the_same_level():

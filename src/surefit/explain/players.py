@@ -37,4 +37,4 @@ def binned_players(binner: Any, sparse_columns: Any, schema: Schema) -> Array:
 
 
 def player_names(schema: Schema) -> list[str]:
-    return [column.name for column in schema.columns] + positional_names(schema.sparse_width)
+    return schema.names + positional_names(schema.sparse_width)

@@ -142,7 +142,7 @@ def encode(schema: Schema, table: Any, *, reader: str = "the model", threads: in
     return Features(schema, numbers, codes, words, _has_missing(numbers, schema, threads))
 
 
-def _find_columns(schema: Schema, table: Any, reader: str) -> list[int]:
+def _find_columns(schema: Schema, table: Any, reader: str) -> Sequence[int]:
     """Where each column in use stands: by name where both sides have names, else by position."""
     names = frames.column_names(table) if schema.named else None
     if names is None:
@@ -151,6 +151,8 @@ def _find_columns(schema: Schema, table: Any, reader: str) -> list[int]:
                 f"X has {table.shape[1]} features, but {reader} is expecting {schema.width} "
                 "features as input."
             )
+        return schema.used_positions
+    if names == schema.names:
         return schema.used_positions
     position_of = {name: position for position, name in enumerate(names)}
     if absent := [column.name for column in schema.used if column.name not in position_of]:

@@ -13,7 +13,7 @@ from surefit.runtime.kernel import Array
 
 # Up to this many values, plain Python is faster than a call into polars.
 _FEW_VALUES = 256
-_FEW_LEVELS_A_ROW = 8
+_FEW_LEVELS_A_ROW, _FEW_COLUMNS = 8, 64
 _WORD_TYPES, _WORD_CELLS = (pl.String, pl.Categorical, pl.Enum), {str, type(None)}
 _NUMBER_TYPES = {pl.Float32, pl.Float64, pl.Int8, pl.Int16, pl.Int32, pl.Int64}
 _NUMBER_TYPES |= {pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
@@ -96,17 +96,24 @@ def are_numbers(table: Any) -> list[bool]:
     if isinstance(table, np.ndarray):
         return [table.dtype.kind in "fiub"] * table.shape[1]
     if isinstance(table, pl.DataFrame):
-        return [dtype.is_float() or dtype.is_integer() for dtype in table.dtypes]
-    dtypes = (column.dtype for column in columns_of(table))
+        types: list[Any] = list(map(type, table.dtypes))
+        verdicts = {each: each.is_float() or each.is_integer() for each in set(types)}
+        return list(map(verdicts.__getitem__, types))
+    # Pandas lists its types at a high fixed cost, and a low one for each column.
+    is_wide = table.shape[1] > _FEW_COLUMNS
+    dtypes = table.dtypes.tolist() if is_wide else (column.dtype for column in columns_of(table))
     return [isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes]
 
 
-def numeric_matrix(table: Any, positions: list[int]) -> Array | None:
+def numeric_matrix(table: Any, positions: Sequence[int]) -> Array | None:
     """The columns at `positions` as one float matrix, if all are plain numbers. Rarely a copy."""
+    is_whole = positions == range(table.shape[1])
+    if is_whole and isinstance(table, np.ndarray):
+        return as_floats(table) if table.dtype.kind in "fiub" else None
     is_number = are_numbers(table)
     if not (all(is_number) or all(is_number[position] for position in positions)):
         return None
-    if positions != list(range(table.shape[1])):
+    if not is_whole and (positions := list(positions)) != list(range(table.shape[1])):
         is_indexable = isinstance(table, np.ndarray | pl.DataFrame)
         table = table[:, positions] if is_indexable else table.take(positions, axis=1)
     return as_floats(table if isinstance(table, np.ndarray) else table.to_numpy())

@@ -19,6 +19,7 @@ _MOST_LEVELS_LIKE_NUMBERS = 20
 _STRAY_SHARE = 0.02
 # A digit, perhaps after a sign, a currency, a weekday or a month.
 _VALUE_START = r"^\W{0,3}(\w{1,9}\W{1,2}){0,2}\d|^-?inf$"
+_VALUE_WORD = rf"^({numbers.MONEY}|(?i:inf|nan|{dates.OPENING_WORDS}))"
 _BARE_WHOLE_NUMBER = r"^\s*[-+]?\d+(\.0)?\s*$"
 LEADING_ZERO = "^0[0-9]+$"
 # From here on, floats no longer hold every whole number.
@@ -113,7 +114,7 @@ def _form_of(sample: pl.Series, kind: str | None) -> str | None:
     half = len(sample) / 2
     if kind == "date":
         return kind
-    if sample.str.contains(_VALUE_START).sum() > half:
+    if sample.str.contains(_VALUE_START).sum() > half > _count_labels(sample):
         if sample.cast(pl.Float64, strict=False).count() > half:
             return "number"
         if numbers.share_of_numbers(sample) > 0.5:
@@ -123,6 +124,12 @@ def _form_of(sample: pl.Series, kind: str | None) -> str | None:
         if dates.parse_clocks(sample).count() > half:
             return CLOCK
     return kind
+
+
+def _count_labels(sample: pl.Series) -> int:
+    """Cells such as "store 12", whose first word rules out a value and spares trying each form."""
+    worded = sample.filter(sample.str.contains("^[A-Za-z]"))
+    return len(worded) and len(worded) - int(worded.str.contains(_VALUE_WORD).sum())
 
 
 def fraction_pattern(mark: str) -> str:

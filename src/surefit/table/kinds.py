@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import polars as pl
@@ -51,10 +52,10 @@ def infer_schema(
         return Schema((), named=False, sparse_width=n_columns)
     given_names = frames.column_names(table)
     names = given_names or frames.positional_names(n_columns)
-    given = frames.columns_of(table)
+    given = cache(partial(frames.columns_of, table))
 
     def cells_at(position: int) -> tuple[pl.Series, Counts]:
-        return frames.cells_of(given[position], names[position]).whole(), ONE_EACH
+        return frames.cells_of(given()[position], names[position]).whole(), ONE_EACH
 
     columns = describe_columns(
         names, frames.are_numbers(table), cells_at, kinds or {}, written or {}, keep_numbers
@@ -80,7 +81,7 @@ def describe_columns(
     chosen, columns = _checked_kinds(kinds, names), []
     for position, (name, is_number) in enumerate(zip(names, are_numbers, strict=True)):
         if is_number and keep_numbers and name not in chosen:
-            columns.append(Column(name, "number"))
+            columns.append(Column.number(name))
         elif chosen.get(name) in ("id", "constant"):
             columns.append(Column(name, chosen[name]))
         else:

@@ -1,5 +1,6 @@
 """What each column is. Decided once, at fit; stored in the model; replayed at prediction."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
@@ -41,14 +42,22 @@ class Column:
             require(self.spelling in ("", *get_args(Order)), "dates are in no known order")
             require(not self.zone or _is_known_zone(self.zone), "a time zone is unknown")
 
+    @classmethod
+    def number(cls, name: str) -> "Column":
+        """`Column(name, "number")` in a fraction of the time, for tables with thousands."""
+        column = object.__new__(cls)
+        object.__setattr__(column, "name", name)
+        object.__setattr__(column, "kind", "number")
+        return column
+
     @property
     def is_used(self) -> bool:
         return self.kind not in ("id", "constant")
 
-    @cached_property
+    @property
     def is_plain_number(self) -> bool:
         """Whether numbers can be taken as they stand, since none is a code for a missing value."""
-        return self.kind == "number" and not self.missing_codes
+        return self.kind == "number" and not (self.missing and self.missing_codes)
 
     @cached_property
     def level_numbers(self) -> dict[str, int]:
@@ -98,7 +107,7 @@ class Schema:
 
     def __post_init__(self) -> None:
         require(0 <= self.sparse_width <= MOST_SPARSE_COLUMNS, "it has too many columns")
-        require(len({c.name for c in self.columns}) == len(self.columns), "a column is repeated")
+        require(len(set(self.names)) == len(self.columns), "a column is repeated")
         require(self.first_index in (None, 0, 1), "its features start at a strange index")
 
     @property
@@ -110,7 +119,14 @@ class Schema:
         return [column for column in self.columns if column.is_used]
 
     @cached_property
-    def used_positions(self) -> list[int]:
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def used_positions(self) -> Sequence[int]:
+        """A range if all are in use, which can be recognised without a pass over it."""
+        if len(self.used) == len(self.columns):
+            return range(len(self.columns))
         return [position for position, column in enumerate(self.columns) if column.is_used]
 
     @cached_property
@@ -124,6 +140,13 @@ class Schema:
     @cached_property
     def categories(self) -> list[Column]:
         return self.of_kind("category")
+
+    @cached_property
+    def periods(self) -> list[float]:
+        """Of each of `numbers`, which a table without dates need not list."""
+        if self.of_kind("date"):
+            return [number.period for number in self.numbers]
+        return [0.0] * len(self.of_kind("number"))
 
     @cached_property
     def numbers(self) -> list[NumberFeature]:

@@ -19,12 +19,15 @@ _MONTHS = {"sept": "9"} | {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, None)
 }
+_WEEKDAYS = "mon|tue|wed|thu|fri|sat|sun"
+# How the words begin that a date may open with.
+OPENING_WORDS = "|".join([_WEEKDAYS, *(name[:3] for name in _MONTH_NAMES.split())])
 _CLOCK = (
     r"(?<hour>\d\d?)(?:[:.](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d{1,9})?))?)?"
     r"(?: ?(?<half>[ap])\.?m\.?)?"
 )
 _DATE = (
-    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"^(?:(?:{_WEEKDAYS})[a-z]*,? )?"
     r"(?<a>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?<joint>[-/.]|\.? )"
     r"(?<b>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? )(?<c>\d{4}|\d\d?)"
     rf"(?:(?:t|,? +){_CLOCK} ?(?<zone>z|utc|gmt|(?<east>[-+]\d\d):?(?<east_minutes>\d\d)?)?)?$"
@@ -90,10 +93,13 @@ def _parse_any(text: pl.Series, order: Order) -> pl.Series:
     for short, whole in _COMPLETIONS.items():
         text = text.str.replace(short, whole)
     parts = text.str.extract_groups(_DATE).struct.unnest()
+    is_serial = text.str.contains(SERIAL_DAYS)
+    if not (parts["a"].count() or is_serial.any()):
+        return pl.Series(text.name, dtype=pl.Datetime("us")).clear(len(text))
     side = pl.when(pl.col("east").str.starts_with("-")).then(-1).otherwise(1)
     east = _whole("east").fill_null(0) * 60 + side * _whole("east_minutes").fill_null(0)
     since_midnight = pl.duration(microseconds=_microseconds() - east * 60_000_000)
-    days = pl.when(text.str.contains(SERIAL_DAYS)).then(text.cast(pl.Float64, strict=False))
+    days = pl.when(is_serial).then(text.cast(pl.Float64, strict=False))
     serial = _DAY_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
     moments = parts.select(pl.coalesce(_day(order) + since_midnight, serial)).to_series()
     return moments.dt.replace_time_zone("UTC") if parts["zone"].count() else moments

@@ -6,10 +6,10 @@ import polars as pl
 
 from surefit.table.parsing.distinct import once_each
 
-_MONEY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF"
-_SYMBOL = rf"{_MONEY}|%"
+MONEY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF"
+_SYMBOL = rf"{MONEY}|%"
 _NUMBER = (
-    rf"^(?<sign>[-+−–(])? ?(?<before>{_MONEY})? ?(?<inner>[-+−–(])?"
+    rf"^(?<sign>[-+−–(])? ?(?<before>{MONEY})? ?(?<inner>[-+−–(])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?)(?<power>[eE][-+]?[0-9]+)?"
     rf"(?<after> ?(?:{_SYMBOL}|°[CF]?)| \p{{L}}[\p{{L}}/.]{{0,11}}[23]?)?(?<last>[-)])?$"
 )

@@ -332,7 +332,7 @@ def design_view(
     indicators = tuple(
         _indicators(*each, drop_reference) for each in zip(spelt_out, weights, strict=True)
     )
-    periods = np.array([number.period for number in schema.numbers], np.float64)
+    periods = np.array(schema.periods, np.float64)
     encoder = DesignEncoder(
         number_means=moments.mean,
         flagged_numbers=np.flatnonzero(moments.has_missing & (periods == 0)),
