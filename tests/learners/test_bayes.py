@@ -90,6 +90,36 @@ def test_units_do_not_change_probabilities(model):
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("shrinkage", [0.01, 0.4, 1.0])
+def test_lda_on_more_columns_than_rows_matches_scikit_learn(n_classes, shrinkage):
+    X, y = clouds(30, 90, n_classes)
+    X *= np.linspace(1, 4, 90)
+    peer = discriminant_analysis.LinearDiscriminantAnalysis("lsqr", shrinkage).fit(X, y)
+    ours = LinearDiscriminantAnalysis(shrinkage=shrinkage, standardize=False).fit(X, y)
+    np.testing.assert_allclose(
+        ours.predict_proba(X[::-1] / 2 + X / 2), peer.predict_proba(X[::-1] / 2 + X / 2), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("n_distinct", [3, 60])
+def test_lda_on_few_weighted_rows_is_lda_on_their_repeats(standardize, n_distinct):
+    """The repeats outnumber the columns. Three distinct columns need no shrinking."""
+    X, y = clouds(20, n_distinct, 3)
+    X, counts = np.column_stack([np.tile(X, 60 // n_distinct), np.ones(20)]), 3 + np.arange(20) % 4
+    model = LinearDiscriminantAnalysis(standardize=standardize)
+    expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).decision_function(X)
+    np.testing.assert_allclose(model.fit(X, y, counts).decision_function(X), expected, atol=1e-6)
+
+
+def test_lda_with_many_classes_matches_scikit_learn():
+    X, y = clouds(1500, 3, 50)
+    assert_alike(
+        LinearDiscriminantAnalysis(), discriminant_analysis.LinearDiscriminantAnalysis(), X, y
+    )
+
+
 def test_too_many_terms_for_a_covariance_are_refused():
     with pytest.raises(InputError, match="Use NaiveBayes"):
         LinearDiscriminantAnalysis().fit(scipy.sparse.eye_array(4, 50_000), [0, 1, 0, 1])

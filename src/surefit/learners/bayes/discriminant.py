@@ -1,7 +1,7 @@
 """Gaussian classes: with one covariance (linear discriminants), or with one each (quadratic)."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,6 +15,7 @@ from surefit.learners.linear.solvers.exact import inverse_root
 from surefit.learners.linear.terms import (
     Terms,
     centred_products,
+    is_flat,
     numbers_of,
     standard_terms,
     tiles_of,
@@ -32,7 +33,7 @@ MOST_TERMS, _MOST_COVARIANCE_CELLS = 5000, 100_000_000
 # A variance below this share of the term's overall variance is none.
 _NO_VARIANCE = 1e-10
 _LEAST_SHRINKAGE = 1e-6
-_MOST_CELLS_FOR_ONE_PASS = 1 << 18
+_MOST_CELLS_FOR_ONE_PASS, _MOST_CLASSES_FOR_ONE_PASS = 1 << 18, 40
 _FEWEST_TERMS_FOR_TRIANGLES = 64
 
 
@@ -121,14 +122,48 @@ def _effective_rows(data: Dataset, class_weights: Array) -> Array:
     return np.maximum(class_weights, np.bincount(data.target, minlength=data.n_classes))
 
 
-def _best_shrinkage(covariance: Array, n_rows: float) -> float:
+def _best_shrinkage(products: Array, size: int, n_rows: float) -> float:
     """The oracle-approximating share of Chen, Wiesel, Eldar and Hero, which needs no rows."""
-    size = len(covariance)
-    squares, squared_trace = np.vdot(covariance, covariance), np.trace(covariance) ** 2
+    squares, squared_trace = np.vdot(products, products), np.trace(products) ** 2
     spread = (n_rows + 1) * (squares - squared_trace / size)
     return (
         float(np.clip((squares + squared_trace) / spread, _LEAST_SHRINKAGE, 1)) if spread > 0 else 1
     )
+
+
+class _Shrinking(NamedTuple):
+    """Covariances are shrunk among the `kept` terms, each times its unit."""
+
+    kept: Array
+    units: Array
+    least_variance: float
+    wanted: Any
+
+    @classmethod
+    def of(cls, variances: Array, terms: Terms, settings: DiscriminantSettings) -> "_Shrinking":
+        if settings.standardize:
+            kept = np.flatnonzero(variances > 0)
+            units = np.ones(len(kept))
+        else:
+            kept, units = np.arange(len(variances)), terms.widen(terms.scale, 1, 1)[1:]
+        least_variance = _LEAST_SHRINKAGE * float(np.mean(variances[kept] * units**2))
+        return cls(kept, units, least_variance, settings.shrinkage)
+
+    def root_of(self, products: Array, n_rows: float) -> tuple[Array, float, float]:
+        """The inverse root of `products` once shrunk in place, the share, and the added variance.
+
+        They are a covariance RᵀR, or the rows' products RRᵀ, which have the same eigenvalues.
+        """
+        share, size = self.wanted, len(self.kept)
+        if not share or share == "auto":
+            share = _best_shrinkage(products, size, n_rows)
+        share = max(share, _NO_VARIANCE)
+        added = share * max(np.trace(products) / size, self.least_variance)
+        products *= 1 - share
+        np.fill_diagonal(products, products.diagonal() + added)
+        if (root := inverse_root(products)) is None:
+            raise InputError("A covariance is singular even when shrunk. Raise shrinkage.")
+        return root, share, added
 
 
 def _whiten(
@@ -159,22 +194,12 @@ def _whiten(
             roots.append(root)
         else:
             return _Whitening(kept, roots)
-    kept = varying if settings.standardize else np.arange(len(variances))
-    units = np.ones(len(kept)) if settings.standardize else terms.widen(terms.scale, 1, 1)[1:]
-    least_variance = _LEAST_SHRINKAGE * np.mean(variances[kept] * units**2)
+    shrinking = _Shrinking.of(variances, terms, settings)
+    kept, units = shrinking.kept, shrinking.units
 
     def shrunk_root(position: int) -> Array:
         covariance = covariances[position][np.ix_(kept, kept)] * np.outer(units, units)
-        share = settings.shrinkage
-        if not share or share == "auto":
-            share = _best_shrinkage(covariance, n_rows[position])
-        share = max(share, _NO_VARIANCE)
-        goal = max(covariance.diagonal().mean(), least_variance)
-        covariance *= 1 - share
-        np.fill_diagonal(covariance, covariance.diagonal() + share * goal)
-        if (root := inverse_root(covariance)) is None:
-            raise InputError("A covariance is singular even when shrunk. Raise shrinkage.")
-        return root * units[:, None]
+        return shrinking.root_of(covariance, n_rows[position])[0] * units[:, None]
 
     return _Whitening(kept, run.map(shrunk_root, range(len(covariances))))
 
@@ -183,7 +208,8 @@ def _whiten(
 def _gram_and_class_sums(
     terms: Terms, classes: Array, n_classes: int, weights: Array, run: Run
 ) -> tuple[Array, Array]:
-    if n_classes * terms.count**2 <= _MOST_CELLS_FOR_ONE_PASS:
+    is_few = n_classes <= _MOST_CLASSES_FOR_ONE_PASS
+    if is_few and n_classes * terms.count**2 <= _MOST_CELLS_FOR_ONE_PASS:
         grams = terms.grams_by_label(classes, n_classes, weights, run)
         return grams.sum(axis=0), grams[:, 0]
 
@@ -194,21 +220,77 @@ def _gram_and_class_sums(
     return terms.gram(weights, run), merge_shards(run, terms.shards(n_classes), answer)
 
 
+class _Means(NamedTuple):
+    """Each class's mean is measured from the `middle` of all rows."""
+
+    middle: Array
+    by_class: Array
+    n_rows: Array
+
+    @classmethod
+    def of(cls, sums: Array, data: Dataset) -> "_Means":
+        middle, weights = sums[:, 1:].sum(axis=0) / sums[:, 0].sum(), sums[:, :1]
+        means = np.divide(sums[:, 1:], weights, np.tile(middle, (len(sums), 1)), where=weights > 0)
+        return cls(middle, means - middle, _effective_rows(data, sums[:, 0]).sum(keepdims=True))
+
+
+def _slopes_by_terms(
+    data: Dataset, terms: Terms, settings: DiscriminantSettings, run: Run
+) -> tuple[_Means, Array]:
+    """The class means, and those divided by the pooled covariance."""
+    gram, sums = _gram_and_class_sums(terms, data.target, data.n_classes, data.weights, run)
+    means, overall = _Means.of(sums, data), _covariance(gram)
+    within = overall - (means.by_class * sums[:, :1] / gram[0, 0]).T @ means.by_class
+    kept, (root,) = _whiten([within], means.n_rows, overall, terms, settings, run)
+    slopes = np.zeros(means.by_class.shape)
+    slopes[:, kept] = means.by_class[:, kept] @ root @ root.T
+    return means, slopes
+
+
+def _rank(products: Array, least: float) -> int:
+    return int(lapack.dpstrf(products, tol=least)[2]) if products.max() > least else 0
+
+
+def _slopes_by_rows(
+    data: Dataset, terms: Terms, settings: DiscriminantSettings
+) -> tuple[_Means, Array] | None:
+    """The same from the rows' products with one another, by Woodbury's identity.
+
+    None if the terms repeat one another so much that nothing may need shrinking.
+    """
+    block, shares = terms.block(np.arange(data.n_rows)), data.weights / data.weights.sum()
+    is_member = np.equal.outer(np.arange(data.n_classes), data.target)
+    means = _Means.of((is_member * data.weights) @ block, data)
+    offsets, roots = block[:, 1:] - means.middle, np.sqrt(shares)[:, None]
+    variances = np.einsum("i,ij,ij->j", shares, offsets, offsets)
+    variances[is_flat(variances, means.middle)] = 0
+    if not variances.any():
+        return None
+    shrinking = _Shrinking.of(variances, terms, settings)
+    factors = np.zeros(len(variances))
+    factors[shrinking.kept] = shrinking.units
+    goals = means.by_class * factors
+    offsets *= factors
+    residuals = (offsets - goals[data.target]) * roots
+    products = residuals @ residuals.T
+    if not settings.shrinkage:
+        offsets *= roots
+        overall = offsets @ offsets.T
+        least = _NO_VARIANCE * overall.max()
+        if _rank(products, least) >= _rank(overall, least):
+            return None
+    root, share, added = shrinking.root_of(products, means.n_rows[0])
+    explained = goals @ residuals.T @ root @ root.T @ residuals
+    return means, (goals - (1 - share) * explained) * factors / added
+
+
 def fit_linear_discriminant(data: Dataset, settings: DiscriminantSettings, run: Run) -> LinearModel:
     offsets, (encoder, terms) = class_log_priors(data, settings), _terms_of(data, run, 1)
-    gram, sums = _gram_and_class_sums(terms, data.target, data.n_classes, data.weights, run)
-    middle, weights = gram[0, 1:] / gram[0, 0], sums[:, :1]
-    means = (
-        np.divide(sums[:, 1:], weights, np.tile(middle, (len(sums), 1)), where=weights > 0) - middle
-    )
-    overall = _covariance(gram)
-    within = overall - (means * weights / gram[0, 0]).T @ means
-    n_rows = _effective_rows(data, sums[:, 0]).sum(keepdims=True)
-    kept, (root,) = _whiten([within], n_rows, overall, terms, settings, run)
-    whitened, solution = means[:, kept] @ root, np.zeros((data.n_classes, terms.count))
-    solution[:, kept + 1] = whitened @ root.T
-    solution[:, 0] = offsets - np.sum(whitened**2, axis=1) / 2 - solution[:, 1:] @ middle
-    values = terms.in_user_units(as_outputs(solution))
+    is_wide = terms.count > 2 * data.n_rows and terms.parts is None
+    found = _slopes_by_rows(data, terms, settings) if is_wide else None
+    means, slopes = found or _slopes_by_terms(data, terms, settings, run)
+    offsets -= np.sum(slopes * (means.by_class / 2 + means.middle), axis=1)
+    values = terms.in_user_units(as_outputs(np.column_stack([offsets, slopes])))
     return LinearModel(encoder, np.ascontiguousarray(values[:, 1:]), values[:, 0].copy())
 
 

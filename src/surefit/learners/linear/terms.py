@@ -299,13 +299,17 @@ class Terms:
         return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
 
 
+def is_flat(variances: Array, means: Array) -> Array:
+    """Which terms are constant on these rows, and so leave only rounding."""
+    return variances <= 1e-12 * means**2
+
+
 def centred_products(gram: Array, weight: float, n_terms: int) -> tuple[Array, Array]:
     """The covariances of the terms after the constant with those and any extras; and all means."""
     means = gram[0, 1:] / weight
     products = gram[1 : 1 + n_terms, 1:] / weight
     products -= np.outer(means[:n_terms], means)
-    # A term that is constant on these rows leaves only rounding.
-    flat = np.flatnonzero(products.diagonal() <= 1e-12 * means[:n_terms] ** 2)
+    flat = np.flatnonzero(is_flat(products.diagonal(), means[:n_terms]))
     products[flat], products[:, flat] = 0, 0
     return products, means
 
