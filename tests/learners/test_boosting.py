@@ -35,6 +35,16 @@ def test_thousands_of_levels_are_learned_and_an_unseen_one_scores_as_average():
     assert abs(model.predict(pl.DataFrame({"shop": ["new"]}))[0]) < 0.3
 
 
+def test_a_wide_table_is_scored_from_the_few_columns_in_use():
+    generator = np.random.default_rng(0)
+    numbers, shop = generator.integers(0, 2, (400, 80)), generator.integers(0, 3, 400)
+    X = pl.DataFrame(numbers).with_columns(shop=np.array(["a", "b", "c"])[shop])
+    y = numbers[:, 11] + 2.0 * numbers[:, 70] + 4 * (shop == 1)
+    model = GradientBoostingRegressor(1, learning_rate=1, l2_regularization=0, max_leaf_nodes=8)
+    np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=0.02)
+    assert model.model_._narrowed[1].tolist() == [11, 70]
+
+
 def test_being_missing_can_be_the_signal():
     X = np.random.default_rng(0).normal(size=(500, 1))
     X[::3] = np.nan

@@ -56,7 +56,7 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         _boost(grow, trees, per_round, None, replace(run, wrap_up_at=np.inf))
     binner, trees = binned.binner, trees.trimmed()
     if binner.sparse is not None:
-        trees, used = trees.on_used_sparse(binner.n_dense)
+        trees, used = trees.without_unused(binner.n_dense, binner.n_features)
         binner = replace(binner, sparse=binner.sparse.keeping(used))
     curve, is_logarithmic = (
         objective.in_target_units(np.array(losses)),

@@ -36,6 +36,8 @@ _FEW_LANES = 32
 _ROWS_PER_BLOCK = 1024
 # Trees whose values are added in one pass over the scores.
 _TREES_AT_ONCE = 4
+# On a wide table, binning the columns that no tree uses would be most of the work.
+_FEWEST_NUMBERS_TO_NARROW = 32
 
 
 def leaf_number_type(most_leaves: int) -> Any:
@@ -160,13 +162,15 @@ class Trees:
         splits, values = self.splits[:, :most].copy(), self.values[:, :, : most + 1].copy()
         return Trees(splits, self.n_splits.copy(), values, self.weights[:, : most + 1].copy())
 
-    def on_used_sparse(self, n_dense: int) -> tuple["Trees", Array]:
-        """These trees with the sparse features that they use renumbered, and which those are."""
+    def without_unused(self, first: int, stop: int) -> tuple["Trees", Array]:
+        """These trees, renumbered to skip the features from `first` to `stop` that they do not
+        use; and the ones that they do use, counted from `first`."""
         splits = self.splits.copy()
         features = splits[:, :, FEATURE]
-        is_sparse = features >= n_dense
-        used, position = np.unique(features[is_sparse] - n_dense, return_inverse=True)
-        features[is_sparse] = n_dense + position
+        is_within = (features >= first) & (features < stop)
+        used, position = np.unique(features[is_within] - first, return_inverse=True)
+        features[features >= stop] -= int(stop - first - len(used))
+        features[is_within] = first + position
         return replace(self, splits=splits), used.astype(np.int64)
 
     def add_scores(self, bins: Array, scores: Array, trees: slice = slice(None)) -> None:
@@ -213,7 +217,24 @@ class BoostedModel(Model):
     def caveat(self) -> str:
         return f"Time ran out after {self.n_rounds} rounds." if self.was_cut_short else ""
 
+    @cached_property
+    def _narrowed(self) -> tuple["BoostedModel", Array] | None:
+        """This model on only the numbers that it uses, and which those are; None if it is most."""
+        edges = self.binner.number_edges
+        if len(edges) < _FEWEST_NUMBERS_TO_NARROW:
+            return None
+        trees, used = self.trees.without_unused(0, len(edges))
+        if 2 * len(used) > len(edges):
+            return None
+        binner = replace(self.binner, number_edges=edges[used])
+        return replace(self, binner=binner, trees=trees), used
+
     def scores(self, features: Features, run: Run) -> Array:
+        if self._narrowed is not None:
+            model, used = self._narrowed
+            numbers = features.numbers
+            require(numbers.shape[1] == len(self.binner.number_edges), "its columns do not match")
+            return model.scores(replace(features, numbers=numbers[:, used]), run)
         shards = blocks_for_threads(features.n_rows, self._nanoseconds_per_row, run.threads)
         if len(shards) == 1:
             return self._score_block(features, run)

@@ -36,7 +36,8 @@ class _Shard:
     def bins_for(self, trees: Trees) -> tuple[Trees, Array]:
         if self._cut is None:
             return trees, self._bins
-        trees, used = trees.on_used_sparse(len(self._bins))
+        n_dense = len(self._bins)
+        trees, used = trees.without_unused(n_dense, n_dense + len(self._cut.columns))
         zero_bins = self._cut.zero_bins[used]
         return trees, with_sparse_bins(self._bins, self._sparse_bins[:, used], zero_bins)
 
