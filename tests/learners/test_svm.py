@@ -1,5 +1,7 @@
 """Kernel machines against LIBSVM, textbook answers and their own optimality conditions."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -14,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import surefit
 from surefit import SVC, SVR, InputError
 from surefit.core.splits import SplitRule
-from surefit.learners.svm import fit
+from surefit.learners.svm import fit, training
 from tests.support import wavy
 
 XOR = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]), [0, 1, 1, 0]
@@ -195,6 +197,39 @@ def test_sparse_input_is_dense_input(kernel):
     sparse = SVC(kernel=kernel, tol=1e-7).fit(scipy.sparse.csr_array(X[:200]), y[:200])
     np.testing.assert_allclose(sparse.decision_function(X), dense.decision_function(X), atol=1e-5)
     np.testing.assert_array_equal(sparse.support_vectors_.toarray(), X[sparse.support_])
+
+
+def many_small_classes():
+    """Fourteen classes, of which one is too large for a batch and one has a single row."""
+    generator = np.random.default_rng(0)
+    y = generator.permutation(np.repeat(np.arange(14), [200, 1, *range(8, 20)]))
+    return generator.normal(size=(14, 3))[y] + generator.normal(size=(len(y), 3)), y
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("C", [0.5, 30])
+def test_small_duels_in_batches_match_libsvm_and_the_full_solver(C, monkeypatch):
+    X, y = many_small_classes()
+    weights, settings = 1 + np.arange(len(y)) % 3, {"C": C, "gamma": 0.3}
+    solve_exactly = Mock(wraps=training.solve_exactly)
+    monkeypatch.setattr(training, "solve_exactly", solve_exactly)
+    ours = SVC(**settings, standardize=False).fit(X, y, weights)
+    assert 13 <= solve_exactly.call_count < 45
+    peer = svm.SVC(**settings, tol=1e-6).fit(X, y, weights)
+    np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=0.01)
+    assert np.quantile(np.abs(ours.decision_function(X) - peer.decision_function(X)), 0.98) < 0.01
+    monkeypatch.setattr(training, "_FEWEST_CLASSES_FOR_BATCHES", 100)
+    alone = SVC(**settings, standardize=False).fit(X, y, weights)
+    np.testing.assert_allclose(ours.dual_objective_, alone.dual_objective_, rtol=1e-4)
+    np.testing.assert_allclose(ours.slacks_, alone.slacks_, atol=0.01)
+
+
+def test_tuning_small_duels_scores_what_a_grid_search_does():
+    (X, y), grid = many_small_classes(), [0.3, 3]
+    tuned = SVC(grid, gamma=0.3, standardize=False, cv=KFold(3)).fit(X, y)
+    search = GridSearchCV(svm.SVC(gamma=0.3, break_ties=True), {"C": grid}, cv=KFold(3)).fit(X, y)
+    expected = 1 - search.cv_results_["mean_test_score"]
+    np.testing.assert_allclose(np.ravel(tuned.cv_results_["loss"]), expected, atol=0.01)
 
 
 def test_a_precomputed_kernel_is_the_kernel_itself():

@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -36,8 +36,11 @@ class Uses(NamedTuple):
 
     n_problems: int
     n_Cs: int
+    are_small_duels: bool = False
 
     def repay_storing(self, matrix: KernelMatrix, n_rows: int) -> bool:
+        if self.are_small_duels:
+            return True
         count = self.n_problems * self.n_Cs
         is_small = n_rows <= (MOST_READY_ROWS if self.n_Cs >= 3 else _FEW_ROWS)
         if matrix.nanoseconds > _DEAR_NANOSECONDS:
@@ -70,6 +73,14 @@ class Matrices:
         is_worth_storing = uses.repay_storing(computed, n_rows) and 4 * n_rows**2 <= n_bytes
         self.single: KernelMatrix = computed.stored(run) if is_worth_storing else computed
 
+    def is_single_stable(self, C: float, tolerance: float) -> bool:
+        """Beyond this, one entry's rounding could decide the answer, or stall the solver."""
+        return bool(_ROUNDING * self.error_scale * max(C, 1) < 10 * tolerance)
+
+    def is_single_exact(self, norms: Any, tolerance: float) -> Any:
+        """Whether rounding is harmless to solutions whose coefficients have these norms."""
+        return _ROUNDING * self.error_scale * norms < tolerance / 2
+
     def double(self, run: Run) -> ComputedMatrix:
         with self._lock:
             if self._double is None:
@@ -93,14 +104,11 @@ def solve_exactly(
     """A plain matrix is one that the user gave, whose entries are exact by definition."""
     solution, C = start.solution, max(problem.upper.max(), -problem.lower.min())
     if isinstance(matrices, Matrices):
-        rounding = _ROUNDING * matrices.error_scale
-        # Beyond this, one entry's rounding could decide the answer, or stall the solver.
-        if not start.needs_double and rounding * max(C, 1) < 10 * limits.tolerance:
+        if not start.needs_double and matrices.is_single_stable(C, limits.tolerance):
             solution = solve(matrices.single, rows, problem, solution, limits, run)
-            allowed = limits.tolerance / 2
-            if rounding * np.linalg.norm(solution.coefficients) < allowed or (
-                _measured_error(matrices, rows, problem, solution, run) < allowed
-            ):
+            if matrices.is_single_exact(
+                np.linalg.norm(solution.coefficients), limits.tolerance
+            ) or (_measured_error(matrices, rows, problem, solution, run) < limits.tolerance / 2):
                 return Solved(solution, needs_double=False)
         matrix: KernelMatrix = matrices.double(run)
         fitted = matrix.mixed(rows, solution.coefficients, rows, run)

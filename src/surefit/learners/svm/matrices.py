@@ -76,21 +76,21 @@ class StoredMatrix(KernelMatrix):
     nanoseconds = 0.6
 
     def __init__(self, entries: Array) -> None:
-        self._entries, self.dtype = read_only(entries), entries.dtype
+        self.entries, self.dtype = read_only(entries), entries.dtype
 
     def ready_block(self, rows: Array) -> Array | None:
-        is_block = self._entries.shape == (len(rows), block_width(len(rows)))
-        return self._entries if is_block and (rows == np.arange(len(rows))).all() else None
+        is_block = self.entries.shape == (len(rows), block_width(len(rows)))
+        return self.entries if is_block and (rows == np.arange(len(rows))).all() else None
 
     def fill(self, rows: Array, columns: Array, block: Array, slots: Array, run: Run) -> None:
         def work(part: slice) -> None:
-            tiles.gather(self._entries, rows, columns[part], block, slots, part.start)
+            tiles.gather(self.entries, rows, columns[part], block, slots, part.start)
 
         over_columns(work, len(columns), len(rows) * self.nanoseconds, run)
 
     def add_rows(self, rows: Array, weights: Array, columns: Array, sums: Array, run: Run) -> None:
         def work(part: slice) -> None:
-            tiles.add_gathered(self._entries, rows, weights, columns[part], sums[part])
+            tiles.add_gathered(self.entries, rows, weights, columns[part], sums[part])
 
         over_columns(work, len(columns), len(rows) * self.nanoseconds, run)
 

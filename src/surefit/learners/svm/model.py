@@ -43,7 +43,7 @@ class SparseRows:
         return cls(starts, positions, matrix.data, int(matrix.shape[1]))
 
     @classmethod
-    def stacked(cls, rows: Sequence[tuple[Array, Array]], width: int) -> "SparseRows":
+    def stacked(cls, rows: Sequence[tuple[Array, ...]], width: int) -> "SparseRows":
         """From the positions and values of each row."""
         starts = np.cumsum([0, *(len(values) for _, values in rows)], dtype=np.int64)
         positions = np.concatenate([np.empty(0, np.int64), *(row[0] for row in rows)])

@@ -10,6 +10,8 @@ A classifier's targets are ±1, its epsilon is 0, and a coefficient has the sign
 regression's coefficients take either sign. A row's residual is its target minus w · features.
 """
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +41,12 @@ class Problem(NamedTuple):
         )
         return Problem(self.target, lower, upper, self.epsilon)
 
+    def gains(self, coefficients: Array) -> Array:
+        """Each row's part of the objective without its quadratic term."""
+        return np.asarray(self.target * coefficients - self.epsilon * np.abs(coefficients))
+
     def gain(self, coefficients: Array) -> float:
-        """The objective without its quadratic term."""
-        return float(self.target @ coefficients - self.epsilon * np.abs(coefficients).sum())
+        return float(self.gains(coefficients).sum())
 
     def slacks(self, residuals: Array) -> Array:
         """How far each row lies on the wrong side of its margin, or outside the tube."""
@@ -62,6 +67,22 @@ def slope_offsets(problem: Problem, row: int, coefficient: float) -> tuple[float
         select(coefficient < problem.upper[row], rise, -np.inf),
         select(coefficient > problem.lower[row], fall, np.inf),
     )
+
+
+class Batch(NamedTuple):
+    """Problems laid end to end. The one numbered i runs from `bounds[i]` to `bounds[i + 1]`."""
+
+    rows: Array
+    bounds: Array
+    problem: Problem
+
+    def totals(self, values: Array) -> Array:
+        return np.add.reduceat(values, self.bounds[:-1])
+
+    def pieces(self, places: Array, *columns: Array) -> Iterator[tuple[Array, ...]]:
+        """For each problem, its part of `columns`, which have an entry for each of `places`."""
+        for first, stop in itertools.pairwise(np.searchsorted(places, self.bounds).tolist()):
+            yield tuple([column[first:stop] for column in columns])
 
 
 class LinearProblem(NamedTuple):
@@ -147,8 +168,22 @@ class Problems(NamedTuple):
             target = (self.data.target - self.centre) / self.scale
             return np.arange(len(target)), Problem(target, -weights, +weights, self.epsilon)
         rows, signs = self.reduction.duel(number, self.data.target)
-        bound = signs * weights[rows]
-        return rows, Problem(signs, np.minimum(bound, 0), np.maximum(bound, 0), 0.0)
+        return rows, self._duel(rows, signs)
+
+    def pose_pairs(self, pairs: Array) -> Batch:
+        """The duels between these pairs of classes."""
+        classes = self.data.target
+        counts = np.bincount(classes)
+        sizes, class_starts = counts[pairs.ravel()], (np.cumsum(counts) - counts)[pairs.ravel()]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        places = np.arange(starts[-1]) + np.repeat(class_starts - starts[:-1], sizes)
+        rows = np.argsort(classes, kind="stable")[places]
+        signs = np.repeat(np.tile([-1.0, 1.0], len(pairs)), sizes)
+        return Batch(rows, starts[::2].copy(), self._duel(rows, signs))
+
+    def _duel(self, rows: Array, signs: Array) -> Problem:
+        bound = signs * self.data.weights[rows]
+        return Problem(signs, np.minimum(bound, 0), np.maximum(bound, 0), 0.0)
 
 
 def stopped_short(n_steps: int) -> str:

@@ -43,6 +43,17 @@ def survey(
 
 
 @kernel
+def intercept(slopes: Array, n_rows: int, highest: float, lowest: float) -> float:
+    """After `survey`: the mean slope of the free rows or, without any, the middle of its range."""
+    total, n_free = 0.0, 0
+    for row in range(n_rows):
+        if slopes[0, row] == -slopes[1, row]:
+            total += slopes[0, row]
+            n_free += 1
+    return total / n_free if n_free else (highest + lowest) / 2
+
+
+@kernel
 def choose_working_set(
     slopes: Array,
     highest: float,

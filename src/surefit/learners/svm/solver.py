@@ -152,10 +152,7 @@ class _Solver:
         return float(self._highest - self._lowest)
 
     def intercept(self) -> float:
-        rising, falling = self._slopes
-        if len(free := rising[rising == -falling]):
-            return float(free.mean())
-        return float(self._highest + self._lowest) / 2
+        return float(smo.intercept(self._slopes, len(self._rows), self._highest, self._lowest))
 
     def improve(self, tolerance: float, most_steps: int) -> int:
         """One round. Returns its steps."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.learners.multiclass import Reduction
-from surefit.learners.svm import low_rank
+from surefit.learners.svm import low_rank, small_duels
 from surefit.learners.svm.exact import Matrices, Solved, Uses, solve_exactly
 from surefit.learners.svm.kernels import KernelFunction, total_variance
 from surefit.learners.svm.matrices import KernelMatrix, StoredMatrix
@@ -20,8 +20,9 @@ from surefit.learners.svm.model import (
     SupportVectors,
     kernel_values,
 )
-from surefit.learners.svm.problem import Problem, Problems, stopped_short
+from surefit.learners.svm.problem import Batch, Problems, stopped_short
 from surefit.learners.svm.settings import KernelSettings
+from surefit.learners.svm.small_duels import Solutions
 from surefit.learners.svm.solver import Limits, Solution
 from surefit.learners.svm.space import Scaling
 from surefit.runtime.kernel import Array
@@ -31,6 +32,8 @@ from surefit.table.views.design import design_view
 from surefit.table.views.moments import column_moments
 
 _STEPS_PER_ROW, _FEWEST_STEPS_ALLOWED = 1000, 50_000_000
+# Fewer duels would not repay compiling the loop over them.
+_FEWEST_CLASSES_FOR_BATCHES, _DUELS_PER_BATCH = 12, 1000
 
 
 class _Fit(NamedTuple):
@@ -50,7 +53,7 @@ class _Certificate(NamedTuple):
     duality_gap: float
     violation: float
     squared_norm: float
-    slacks: tuple[Array, Array]
+    slacks: tuple[Array, ...]
 
 
 class Training:
@@ -112,7 +115,8 @@ class Training:
             *(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0)),
             *(self._scaling, used_terms.astype(np.int64)),
         )
-        uses = Uses(0 if self._rank else len(problems.numbers), len(Cs))
+        uses = Uses(len(problems.numbers), len(Cs), self._has_small_duels)
+        uses = Uses(0, len(Cs)) if self._rank else uses
         precision = settings.tol / (2 * max(1, Cs[-1] * self._data.weights.max()))
         matrices = Matrices(function, design, precision, uses, self._cache_bytes, run)
         if self._rank is None:
@@ -145,34 +149,87 @@ class Training:
                     found = found.stretched(problem, C / Cs[position - 1])._replace(n_steps=0)
                 start = Solved(found, needs_double)
                 found, needs_double = solve_exactly(matrices, rows, problem, start, limits, run)
-                support = np.flatnonzero(found.coefficients)
-                fit = _Fit(
-                    *(rows[support], found.coefficients[support], found.intercept, found.n_steps),
-                    *(found.violation <= limits.tolerance, needs_double),
-                    self._certificate(rows, problem, found) if certifies else None,
-                )
-                path.append(fit)
+                alone = Batch(rows, np.array([0, len(rows)]), problem)
+                path += self._fits(alone, Solutions.of(found), needs_double, certifies)
             return path
 
+        paths = self._solve_small_duels(matrices, Cs, limits, certifies, run)
+        left = [number for number in self._problems.numbers if number not in paths]
         memory = min(self._cache_bytes, 4 * n_rows**2)
-        return run.map(solve_path, self._problems.numbers, bytes_each=memory)
+        paths.update(zip(left, run.map(solve_path, left, bytes_each=memory), strict=True))
+        return [paths[number] for number in self._problems.numbers]
 
-    def _certificate(self, rows: Array, problem: Problem, found: Solution) -> _Certificate:
-        norm, slacks = (
-            found.squared_norm(problem),
-            problem.slacks(found.residuals - found.intercept),
+    @property
+    def _has_small_duels(self) -> bool:
+        n_classes = 0 if self.reduction is None else len(self.reduction.present)
+        is_small = 3 * self._data.n_rows <= small_duels.MOST_ROWS * n_classes
+        return is_small and n_classes >= _FEWEST_CLASSES_FOR_BATCHES
+
+    def _solve_small_duels(
+        self,
+        matrices: Matrices | KernelMatrix,
+        Cs: Sequence[float],
+        limits: Limits,
+        certifies: bool,
+        run: Run,
+    ) -> dict[int, list[_Fit]]:
+        """By number, the paths of those duels that can be settled in batches."""
+        if not (self.reduction and self._has_small_duels and isinstance(matrices, Matrices)):
+            return {}
+        stored, pairs, tolerance = matrices.single, self.reduction.pairs, limits.tolerance
+        is_stable = matrices.is_single_stable(Cs[-1] * self._data.weights.max(), tolerance)
+        if not (is_stable and isinstance(stored, StoredMatrix)):
+            return {}
+
+        def solve_batch(first: int) -> dict[int, list[_Fit]]:
+            unit = self._problems.pose_pairs(pairs[first : first + _DUELS_PER_BATCH])
+            is_settled, fits = np.ones(len(unit.bounds) - 1, bool), []
+            for C in Cs:
+                batch = unit._replace(problem=unit.problem.times(C))
+                found = small_duels.solve_small(stored.entries, batch, limits)
+                norms = np.sqrt(batch.totals(found.coefficients**2))
+                is_settled &= found.violations <= tolerance
+                is_settled &= matrices.is_single_exact(norms, tolerance)
+                fits.append(self._fits(batch, found, False, certifies))
+            settled = np.flatnonzero(is_settled).tolist()
+            return {first + at: [each[at] for each in fits] for at in settled}
+
+        batches = run.map(solve_batch, range(0, len(pairs), _DUELS_PER_BATCH))
+        return {number: path for batch in batches for number, path in batch.items()}
+
+    def _fits(
+        self, batch: Batch, found: Solutions, needs_double: bool, certifies: bool
+    ) -> list[_Fit]:
+        support = np.flatnonzero(found.coefficients)
+        columns = (
+            batch.pieces(support, batch.rows[support], found.coefficients[support]),
+            found.intercepts.tolist(),
+            found.n_steps.tolist(),
+            (found.violations <= self._settings.tol).tolist(),
+            self._certificates(batch, found) if certifies else [None] * len(found.n_steps),
         )
-        dual, loose = problem.gain(found.coefficients) - norm / 2, np.flatnonzero(slacks)
-        costs = np.maximum(problem.upper, -problem.lower)[loose]
+        return [
+            _Fit(rows, coefficients, intercept, n_steps, has_converged, needs_double, certificate)
+            for (rows, coefficients), intercept, n_steps, has_converged, certificate in zip(
+                *columns, strict=True
+            )
+        ]
+
+    def _certificates(self, batch: Batch, found: Solutions) -> list[_Certificate]:
+        problem, coefficients = batch.problem, found.coefficients
+        norms = batch.totals(coefficients * (problem.target - found.residuals))
+        duals = batch.totals(problem.gains(coefficients)) - norms / 2
+        slacks = problem.slacks(found.residuals - found.intercepts.repeat(np.diff(batch.bounds)))
+        costs, loose = np.maximum(problem.upper, -problem.lower), np.flatnonzero(slacks)
         if np.isfinite(costs).all():
-            primal = norm / 2 + costs @ slacks[loose]
+            primals = norms / 2 + batch.totals(costs * slacks)
         else:
             # A hard margin allows no slack, so w must be lengthened until there is none.
-            primal = norm / 2 / (1 - slacks.max()) ** 2
+            primals = norms / 2 / (1 - np.maximum.reduceat(slacks, batch.bounds[:-1])) ** 2
         signs = problem.target[loose] if self._data.n_classes else self._problems.scale
-        signed_slacks = self._row_numbers[rows[loose]], signs * slacks[loose]
-        violation = max(0.0, found.violation)
-        return _Certificate(dual, max(0.0, primal - dual), violation, norm, signed_slacks)
+        signed = batch.pieces(loose, self._row_numbers[batch.rows[loose]], signs * slacks[loose])
+        figures = duals, np.maximum(0, primals - duals), np.maximum(0, found.violations), norms
+        return list(map(_Certificate, *(each.tolist() for each in figures), signed))
 
     def _optimum(self, fits: list[_Fit]) -> Optimum | None:
         if self._rank:
