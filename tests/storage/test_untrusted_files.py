@@ -4,6 +4,7 @@ import copy
 import json
 import random
 import warnings
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from sklearn.base import clone, is_classifier
 import surefit
 from surefit import InputError, ModelFileError
 from surefit.runtime.kernel import Array
-from surefit.storage.annotations import fits
+from surefit.storage.annotations import check_for
 from surefit.storage.model_file import FORMAT_VERSION, checksum
 from tests.estimators.examples import EXAMPLES
 from tests.support import wavy
@@ -197,9 +198,12 @@ def test_a_schema_or_classes_that_do_not_fit_the_model_are_refused_on_loading(sa
         (tuple[int, ...], (1, 2), (1, None)),
         (tuple[float, float], (1.0, 2.0), (1.0,)),
         (dict[str, list[str]], {"a": ["b"]}, {"a": [1]}),
+        (Literal[1, "auto"], 1, True),
+        (Literal[1, "auto"], "auto", np.ones(2)),
         (pl.DataFrame, pl.DataFrame(), {}),
     ],
 )
 def test_values_are_checked_against_annotations(annotation, good, bad):
-    assert fits(good, annotation)
-    assert not fits(bad, annotation)
+    fits = check_for(annotation)
+    assert fits(good)
+    assert not fits(bad)

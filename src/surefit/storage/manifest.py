@@ -8,6 +8,7 @@ import dataclasses
 import datetime
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ from surefit.storage.annotations import require_declared_types
 from surefit.table.limits import require_memory
 
 _MOMENTS: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
+_PLAIN_TYPES = frozenset({type(None), bool, int, str})
+
+
+@cache
+def _field_names(cls: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls)]
 
 
 class Writer:
@@ -33,14 +40,16 @@ class Writer:
     def write(self, value: Any, where: str) -> Any:
         """`where` is the value's path from the top, for errors."""
         cls = type(value)
+        if cls in _PLAIN_TYPES:
+            return value
         if isinstance(value, np.generic):
             return self.write(value.item(), where)
-        if cls is float and not math.isfinite(value):
-            return {"kind": "float", "value": repr(value)}
-        if value is None or cls in (bool, int, float, str):
-            return value
+        if cls is float:
+            return value if math.isfinite(value) else {"kind": "float", "value": repr(value)}
         if cls in (list, tuple):
-            items = [self.write(item, f"{where}[{at}]") for at, item in enumerate(value)]
+            items = list(value)
+            if not _PLAIN_TYPES.issuperset(map(type, items)):
+                items = [self.write(item, f"{where}[{at}]") for at, item in enumerate(value)]
             return items if cls is list else {"kind": "tuple", "items": items}
         if cls is dict:
             return {"kind": "dict", "items": self.write([list(i) for i in value.items()], where)}
@@ -49,7 +58,7 @@ class Writer:
         if _MOMENTS.get(cls.__name__) is cls:
             return {"kind": cls.__name__, "value": value.isoformat()}
         if STORED_CLASSES.get(cls.__name__) is cls:
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            fields = {name: getattr(value, name) for name in _field_names(cls)}
             return {"kind": "stored", "class": cls.__name__, "fields": self._named(fields, where)}
         if self._estimators.get(cls.__name__) is cls:
             fitted = {name: item for name, item in vars(value).items() if name.endswith("_")}
@@ -69,7 +78,10 @@ class Writer:
         )
 
     def _named(self, values: Mapping[str, Any], where: str) -> dict[str, Any]:
-        return {name: self.write(value, f"{where}.{name}") for name, value in values.items()}
+        return {
+            name: value if type(value) in _PLAIN_TYPES else self.write(value, f"{where}.{name}")
+            for name, value in values.items()
+        }
 
     def _array(self, array: Array, where: str) -> dict[str, Any]:
         if array.dtype.kind not in "biuf":
@@ -103,7 +115,10 @@ class Reader:
         return [self.read(item) for item in node] if isinstance(node, list) else node
 
     def _named(self, nodes: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: self.read(node) for name, node in nodes.items()}
+        return {
+            name: node if type(node) in _PLAIN_TYPES else self.read(node)
+            for name, node in nodes.items()
+        }
 
     def _labels(self, node: Any) -> Array:
         dtype = np.dtype(node["dtype"])

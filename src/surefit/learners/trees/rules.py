@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,11 +73,17 @@ class RuleList(list[Rule]):
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+@lru_cache(maxsize=256)
 def rounded(value: float, margin: float) -> str:
-    """The shortest form of a threshold that is within a hundredth of its margin."""
+    """The shortest form of a threshold that is within a hundredth of its margin.
+
+    It is cached, since a bound recurs in the conditions of the nodes below.
+    """
     shorter = (float(f"{value:.{digits}g}") for digits in range(1, 18))
     return repr(next(each for each in shorter if abs(each - value) <= margin / 100)).removesuffix(
         ".0"
