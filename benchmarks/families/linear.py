@@ -84,7 +84,7 @@ def real_cases(contenders: Callable[[Problem], Makers], *names: str, note: str =
 def exact_contenders(name: str, problem: Problem) -> Makers:
     entries = {OURS: partial(getattr(surefit, name), standardize=False)}
     entries["scikit-learn"] = getattr(linear_model, name)
-    return entries | ({"intelex": getattr(intel, name)} if intel else {})
+    return entries | ({"intelex": getattr(intel, name)} if hasattr(intel, name) else {})
 
 
 def _ridge_cv(problem: Problem) -> Makers:

@@ -2,9 +2,6 @@
 
 import itertools
 import multiprocessing
-import statistics
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -136,22 +133,6 @@ def _race(case: FileCase, path: Path, small: Path, repeats: int) -> None:
     )
 
 
-def _time_commands(folder: Path, repeats: int) -> None:
-    data, model = str(folder / "orders.csv"), str(folder / "model.surefit")
-    _orders(1000).write_csv(data)
-    surefit.save(surefit.train(data, "price", models="boosting", effort="fast"), model)
-    print("\n| process, on 1,000 rows | seconds |\n|---|--:|")
-    for arguments in (["--help"], ["inspect", data], ["predict", model, data]):
-        start = partial(
-            subprocess.run,
-            [sys.executable, "-m", "surefit", *arguments],
-            capture_output=True,
-            check=True,
-        )
-        seconds = statistics.median(timed(start)[0] for _ in range(repeats))
-        print(f"| `surefit {arguments[0]}` | {seconds:.2f} |", flush=True)
-
-
 def _in_batches(job: str, data: Path, model: Path) -> list[tuple[float, float]]:
     """In a new process: the seconds of each step, and the process's peak memory in MB after it."""
     steps: dict[str, list[Callable[[], Any]]] = {
@@ -219,7 +200,5 @@ def main(options: Options) -> None:
             if is_wanted and not (options.quick and case.megabytes > 100):
                 _write(case, path)
                 _race(case, path, small, options.repeats)
-        if options.only in "commands":
-            _time_commands(Path(folder), options.repeats)
         if options.only in "batches" or options.only.startswith("batches"):
             _time_batches(Path(folder), options)

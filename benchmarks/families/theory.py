@@ -44,7 +44,10 @@ def _concepts(n_rows: int, folder: Path) -> Cases:
         refusal = partial(_refused, partial(model.fit, words, (codes == codes[:, :1]).all(axis=0)))
         yield f"refusing too large a G, {size} words, one positive", refusal
     words.with_columns(label=y).write_csv(file := folder / "rows.csv")
-    yield f"version-space command, {size} CSV", command("theory", "version-space", file, "--target", "label")
+    yield (
+        f"version-space command, {size} CSV",
+        command("theory", "version-space", file, "--target", "label"),
+    )
 
 
 def _others() -> Cases:

@@ -20,18 +20,22 @@ def time_commands(options: Options) -> None:
             "predict": (command("predict", model, file), 2),
             "evaluate": (command("evaluate", model, file), None),
             "show": (command("show", model), None),
-            "theory": (command("theory", "sample-complexity", "--epsilon=0.1", "--hypotheses=9"), None),
+            "theory": (
+                command("theory", "sample-complexity", "--epsilon=0.1", "--hypotheses=9"),
+                None,
+            ),
             "demo": (command("demo", "--out", Path(scratch, "demo")), 5),
         }
         if not (chosen := [name for name in commands if options.only in f"commands, {name}"]):
             return
         # This leaves a model for the others, and compiles most of what they need.
-        train()
+        first_training, _ = timed(train)
         print("\nCommands, as whole processes\n\n| command | seconds | goal |\n|---|--:|--:|")
         for name in chosen:
             run, goal = commands[name]
-            if not options.quick:
+            if options.quick:
+                seconds = first_training if run is train else timed(run)[0]
+            else:
                 run()
-            repeats = 1 if options.quick else options.repeats
-            seconds = statistics.median(timed(run)[0] for _ in range(repeats))
+                seconds = statistics.median(timed(run)[0] for _ in range(options.repeats))
             print(f"| `surefit {name}` | {seconds:.2f} | {goal or ''} |", flush=True)

@@ -1,7 +1,5 @@
 """Every estimator's methods on every table that suits it."""
 
-import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -15,12 +13,23 @@ from benchmarks.width.gaps import Gap, measure
 from benchmarks.width.lineups import CLASSIFIERS, REGRESSORS, Lineup, contenders_on
 from benchmarks.width.tables import SHORT, TABLES, Table
 
+_SLOW_WHEN_WIDE = (
+    "RandomForestRegressor",
+    "GradientBoostingRegressor",
+    "CalibratedClassifier",
+    "OneVsRestClassifier",
+)
+
 
 def _is_quick(table: Table, lineup: Lineup) -> bool:
-    """All estimators read frames by the same code, so quick mode gives only some of them each."""
-    if table.traits & {"pandas", "polars"}:
-        return lineup in CLASSIFIERS and ("wide" not in table.traits or "Logistic" in lineup.name)
-    return "tall" not in table.traits
+    """Quick mode skips the slowest peers, and most frames, which all learners read alike."""
+    name, traits = lineup.name, table.traits
+    if traits & {"pandas", "polars"}:
+        is_plain = "wide" not in traits and ("words" in traits) == ("polars" in traits)
+        return name == "LogisticRegression" or (is_plain and lineup in CLASSIFIERS)
+    if name in _SLOW_WHEN_WIDE and traits & {"wide", "classes"}:
+        return False
+    return "tall" not in traits
 
 
 def _problem(table: Table, lineup: Lineup) -> Problem:

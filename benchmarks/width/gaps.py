@@ -1,7 +1,7 @@
 """Timing one piece of work beside its peers, and listing the results from the worst down."""
 
 import statistics
-import time
+import timeit
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,7 +11,6 @@ Work = Callable[[], Any]
 # A peer's first run counts if it takes this long, since warming up is then no part of it.
 _LONG_SECONDS = 0.1
 _ENOUGH_SECONDS, _MOST_TIMINGS = 0.003, 25
-_HOPELESS_RATIO = 2
 
 
 class Gap(NamedTuple):
@@ -27,9 +26,8 @@ class Gap(NamedTuple):
 
 
 def _once(work: Work) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+    """With the garbage collector off: one visit to all the peers' modules takes 0.2 s."""
+    return timeit.timeit(work, number=1)
 
 
 def typical_seconds(work: Work, repeats: int) -> float:
@@ -58,7 +56,9 @@ def measure(case: str, works: Mapping[str, Work], repeats: int) -> Gap:
 def print_gaps(title: str, gaps: Iterable[Gap]) -> None:
     if not (gaps := sorted(gaps, key=lambda gap: gap.ratio)):
         return
-    print(f"\n{title}\n\n| case | ms | fastest peer | its ms | ratio | |\n|---|--:|---|--:|--:|---|")
+    print(
+        f"\n{title}\n\n| case | ms | fastest peer | its ms | ratio | |\n|---|--:|---|--:|--:|---|"
+    )
     for gap in gaps:
         print(
             f"| {gap.case} | {1000 * gap.seconds:,.3f} | {gap.peer} "

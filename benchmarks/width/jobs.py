@@ -50,13 +50,17 @@ def _loading(name: str, folder: Path, table: Table) -> Works:
     saving = _saving(name, folder, table)
     for save in saving.values():
         save()
-    return {each: partial(surefit.load if each == OURS else _unpickle, folder / each) for each in saving}
+    return {
+        each: partial(surefit.load if each == OURS else _unpickle, folder / each) for each in saving
+    }
 
 
 def _contributions(table: Table) -> Works:
     problem, models = _fitted(_BOOSTER, table)
     rows = problem.X_test[:_EXPLAINED_ROWS]
-    peers = {name: partial(peer_contributions, models[name], rows) for name in ("LightGBM", "XGBoost")}
+    peers = {
+        name: partial(peer_contributions, models[name], rows) for name in ("LightGBM", "XGBoost")
+    }
     return peers | {OURS: lambda: models[OURS].explain(rows).contributions}
 
 
@@ -65,7 +69,10 @@ def _importance(table: Table) -> Works:
     problem, models = _fitted(_BOOSTER, table)
     rows = problem.X_test[:_EXPLAINED_ROWS], problem.y_test[:_EXPLAINED_ROWS]
     peer = partial(inspection.permutation_importance, scoring="neg_log_loss", n_repeats=_SHUFFLES)
-    return {OURS: partial(models[OURS].importance, *rows), "scikit-learn": partial(peer, models[OURS], *rows)}
+    return {
+        OURS: partial(models[OURS].importance, *rows),
+        "scikit-learn": partial(peer, models[OURS], *rows),
+    }
 
 
 def _dependence(table: Table) -> Works:
@@ -79,11 +86,15 @@ def _dependence(table: Table) -> Works:
 def _summary(n_classes: int, errors: str, table: Table) -> Works:
     """From the rows to the text, fit included."""
     X, y = table.make(n_classes)[:2]
-    ours = partial(surefit.LogisticRegression, float("inf")) if n_classes else surefit.LinearRegression
+    ours = (
+        partial(surefit.LogisticRegression, float("inf")) if n_classes else surefit.LinearRegression
+    )
     peer, kind = sm.Logit if n_classes else sm.OLS, errors.replace("classical", "nonrobust")
     return {
         OURS: lambda: str(ours().fit(X, y).summary(X, y, errors=errors)),
-        "statsmodels": lambda: str(peer(y, sm.add_constant(X)).fit(cov_type=kind, disp=0).summary()),
+        "statsmodels": lambda: str(
+            peer(y, sm.add_constant(X)).fit(cov_type=kind, disp=0).summary()
+        ),
     }
 
 
@@ -121,7 +132,9 @@ def _intervals(table: Table) -> Works:
     booster = partial(ensemble.HistGradientBoostingRegressor, "quantile", max_iter=30)
     return {
         OURS: lambda: ours.fit(X, y).predict_interval(X_test),
-        "scikit-learn": lambda: [booster(quantile=end).fit(X, y).predict(X_test) for end in (0.05, 0.95)],
+        "scikit-learn": lambda: [
+            booster(quantile=end).fit(X, y).predict(X_test) for end in (0.05, 0.95)
+        ],
     }
 
 
@@ -131,7 +144,9 @@ def _search(table: Table) -> Works:
     inner, space = surefit.LogisticRegression(), {"C": [2.0**power for power in range(-20, 5)]}
     return {
         OURS: partial(surefit.GeneticSearchCV(inner, space, population=4, generations=3).fit, X, y),
-        "scikit-learn": partial(model_selection.RandomizedSearchCV(inner, space, n_iter=12, random_state=0).fit, X, y),
+        "scikit-learn": partial(
+            model_selection.RandomizedSearchCV(inner, space, n_iter=12, random_state=0).fit, X, y
+        ),
     }
 
 
@@ -146,7 +161,10 @@ def job_gaps(options: Options) -> Iterator[Gap]:
             for verb, job in (("save", _saving), ("load", _loading))
         }
         jobs |= {
-            f"{model} summary, {errors}": (partial(_summary, n_classes, errors), (*complete, "wide", "classes"))
+            f"{model} summary, {errors}": (
+                partial(_summary, n_classes, errors),
+                (*complete, "wide", "classes"),
+            )
             for model, n_classes in (("least-squares", 0), ("logistic", 2))
             for errors in ("classical", "HC0")
         }

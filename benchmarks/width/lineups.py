@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import sklearn.svm
 from sklearn import (
     calibration,
     compose,
@@ -20,10 +21,11 @@ import surefit
 from benchmarks.data import Problem
 from benchmarks.families import bayes, boosting, linear, neural, svm, trees
 from benchmarks.families.linear import Makers
-from benchmarks.harness import OURS, THREADS
+from benchmarks.harness import OURS
 from benchmarks.width.tables import Table
 
 _TREES, _ROUNDS, _ALPHA = 10, 5, 0.05
+_FEW_ROWS = 500
 
 
 class Lineup(NamedTuple):
@@ -41,8 +43,16 @@ class Lineup(NamedTuple):
     takes_sparse: bool = True
 
 
+def _least_squares(name: str, problem: Problem) -> Makers:
+    """intelex forms a square matrix of the columns, which on wide tables is hopeless."""
+    entries = dict(linear.exact_contenders(name, problem))
+    if problem.X.shape[1] > len(problem.y):
+        entries.pop("intelex", None)
+    return entries
+
+
 def _penalised(name: str, problem: Problem) -> Makers:
-    entries = linear.exact_contenders(name, problem)
+    entries = _least_squares(name, problem)
     return {each: partial(make, alpha=_ALPHA) for each, make in entries.items()}
 
 
@@ -51,7 +61,9 @@ def _polynomial(problem: Problem) -> Makers:
         return pipeline.make_pipeline(preprocessing.PolynomialFeatures(include_bias=False), last())
 
     name = "LogisticRegression" if problem.n_classes else "LinearRegression"
-    peers = {each: partial(peer, last) for each, last in linear.exact_contenders(name, problem).items()}
+    peers = {
+        each: partial(peer, last) for each, last in linear.exact_contenders(name, problem).items()
+    }
     ours = surefit.PolynomialClassifier if problem.n_classes else surefit.PolynomialRegression
     return peers | {OURS: ours}
 
@@ -72,6 +84,13 @@ def _forests(problem: Problem) -> Makers:
     return {name: partial(make, n_estimators=_TREES) for name, make in entries.items()}
 
 
+def _kernel_machines(problem: Problem) -> Makers:
+    """On small problems LIBSVM itself can be the fastest."""
+    plain = sklearn.svm.SVC if problem.n_classes else sklearn.svm.SVR
+    is_small = len(problem.y) <= _FEW_ROWS * max(1, problem.n_classes)
+    return svm.kernel_contenders(1.0, problem) | ({"scikit-learn": plain} if is_small else {})
+
+
 def _linear_machines(problem: Problem) -> Makers:
     loss = "squared_hinge" if problem.n_classes else "epsilon_insensitive"
     return svm.linear_contenders(loss, problem)
@@ -90,7 +109,9 @@ _NETWORKS = Lineup("MLP{}", partial(neural.contenders, (64, 64), 200), in_float3
 _FOR_BOTH = [
     Lineup("DecisionTree{}", trees.single_trees, ("missing",), ("tall",)),
     Lineup("RandomForest{}", _forests, ("missing",), ("tall",)),
-    Lineup("GradientBoosting{}", partial(boosting.contenders, rounds=_ROUNDS), ("missing", "words")),
+    Lineup(
+        "GradientBoosting{}", partial(boosting.contenders, rounds=_ROUNDS), ("missing", "words")
+    ),
     _NETWORKS._replace(unsuited=("tall",)),
 ]
 _NO_EXPANSION = ("wide", "sparse", "words", "missing", "classes", "tall")
@@ -105,7 +126,7 @@ _CLASSIFIERS = [
         )
     ),
     Lineup("NaiveBayes", bayes.naive_contenders, takes_sparse=False),
-    Lineup("SVC", partial(svm.kernel_contenders, 1.0), unsuited=("tall",)),
+    Lineup("SVC", _kernel_machines, unsuited=("tall",)),
     Lineup("LinearSVC", _linear_machines),
     Lineup("Perceptron", svm.perceptron_contenders),
     *(
@@ -122,10 +143,10 @@ _CLASSIFIERS = [
     ),
 ]
 _REGRESSORS = [
-    *(Lineup(name, partial(linear.exact_contenders, name)) for name in ("LinearRegression", "Ridge")),
+    *(Lineup(name, partial(_least_squares, name)) for name in ("LinearRegression", "Ridge")),
     *(Lineup(name, partial(_penalised, name)) for name in ("Lasso", "ElasticNet")),
     Lineup("PolynomialRegression", _polynomial, unsuited=_NO_EXPANSION),
-    Lineup("SVR", partial(svm.kernel_contenders, 1.0), unsuited=("tall",)),
+    Lineup("SVR", _kernel_machines, unsuited=("tall",)),
     Lineup("LinearSVR", _linear_machines, unsuited=("tall",)),
 ]
 CLASSIFIERS, REGRESSORS = (
