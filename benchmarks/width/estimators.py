@@ -29,7 +29,7 @@ def _is_quick(table: Table, lineup: Lineup) -> bool:
         return name == "LogisticRegression" or (is_plain and lineup in CLASSIFIERS)
     if name in _SLOW_WHEN_WIDE and traits & {"wide", "classes"}:
         return False
-    return "tall" not in traits
+    return "tall" not in traits and not (name == "SVC" and "classes" in traits)
 
 
 def _problem(table: Table, lineup: Lineup) -> Problem:

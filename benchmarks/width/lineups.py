@@ -71,7 +71,8 @@ def _polynomial(problem: Problem) -> Makers:
 def _discriminant(name: str, problem: Problem) -> Makers:
     """The other solvers form a covariance matrix, which on wide tables is hopeless."""
     is_narrow = problem.X.shape[1] < len(problem.y)
-    peer, solvers = getattr(discriminant_analysis, name), ["svd"] + ["eigen"] * is_narrow
+    other = "lsqr" if name.startswith("Linear") else "eigen"
+    peer, solvers = getattr(discriminant_analysis, name), ["svd"] + [other] * is_narrow
     return {OURS: getattr(surefit, name)} | {each: partial(peer, solver=each) for each in solvers}
 
 

@@ -39,7 +39,7 @@ class Writer:
 
     def write(self, value: Any, where: str) -> Any:
         """`where` is the value's path from the top, for errors."""
-        cls = type(value)
+        cls: type = type(value)
         if cls in _PLAIN_TYPES:
             return value
         if isinstance(value, np.generic):

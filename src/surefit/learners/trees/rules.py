@@ -1,7 +1,7 @@
 """A tree in words, in the user's column names and units."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -124,7 +124,8 @@ class Wording:
 
     def _interval(self, feature: int, condition: Condition) -> str:
         """Empty if no number is in it."""
-        name, write, (low, high) = self.name(feature), rounded, condition[:2]
+        name, (low, high) = self.name(feature), condition[:2]
+        write: Callable[[float, float], str] = rounded
         if low[0] == math.inf:
             return ""
         if low[0] == -math.inf and high[0] == math.inf:
