@@ -13,22 +13,17 @@ from benchmarks.width.gaps import Gap, measure
 from benchmarks.width.lineups import CLASSIFIERS, REGRESSORS, Lineup, contenders_on
 from benchmarks.width.tables import SHORT, TABLES, Table
 
-_SLOW_WHEN_WIDE = (
-    "RandomForestRegressor",
-    "GradientBoostingRegressor",
-    "CalibratedClassifier",
-    "OneVsRestClassifier",
-)
+_WRAPPERS = ("CalibratedClassifier", "OneVsRestClassifier", "OneVsOneClassifier")
 
 
 def _is_quick(table: Table, lineup: Lineup) -> bool:
-    """Quick mode skips the slowest peers, and most frames, which all learners read alike."""
+    """Quick mode skips the slowest peers, and most cases whose code another one runs too."""
     name, traits = lineup.name, table.traits
+    if name in _WRAPPERS or name.endswith("Regressor"):
+        return table is SHORT
     if traits & {"pandas", "polars"}:
         is_plain = "wide" not in traits and ("words" in traits) == ("polars" in traits)
         return name == "LogisticRegression" or (is_plain and lineup in CLASSIFIERS)
-    if name in _SLOW_WHEN_WIDE and traits & {"wide", "classes"}:
-        return False
     return "tall" not in traits and not (name == "SVC" and "classes" in traits)
 
 
