@@ -174,7 +174,7 @@ def past_the_workers(scratch: Path) -> None:
         for model in (surefit.GradientBoostingClassifier(20), surefit.LogisticRegression()):
             fit, _ = timed(lambda model=model: model.fit(X, y))
             predict, predicted = timed(model.predict(X).compute)
-            accuracy = np.mean(predicted == y.compute().to_numpy())
+            accuracy = np.mean(predicted == pl.read_parquet(folder, columns=["y"])["y"].to_numpy())
             peak = max(client.run(lambda: resource.getrusage(0).ru_maxrss).values()) * 1024 / 1e9
             n_lost = len(workers - set(client.run(os.getpid).values()))
             figures = f"{fit:.0f} | {predict:.0f} | {accuracy:.3f} | {peak:.2f} | {n_lost}"

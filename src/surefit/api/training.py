@@ -161,7 +161,7 @@ def _recipe(arguments: dict[str, Any]) -> dict[str, Any]:
     defaults = {name: each.default for name, each in inspect.signature(train).parameters.items()}
     options = arguments | arguments["reading"]
     return {
-        name: json.loads(json.dumps(value, default=str))
+        name: json.loads(json.dumps(value, default=str, skipkeys=True))
         for name, value in options.items()
         if name not in ("data", "threads", "cluster", "on_plan", "on_progress", "reading")
         and value is not None
