@@ -12,6 +12,7 @@ from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
 from surefit.table.features import Features, encode, joined
 from surefit.table.schema import Schema
+from surefit.table.views.design import MOST_DENSE_LEVELS
 
 # Every step of a fit costs something for each part, and each thread may hold a copy of one.
 _MOST_PART_CELLS, _FEWEST_PART_ROWS, _PARTS_PER_THREAD = 10_000_000, 1000, 2
@@ -61,7 +62,9 @@ def on_disk(parts: Iterable[Features], memory_limit: int | None = None) -> Featu
 
 def part_rows(schema: Schema, n_rows: int, n_threads: int = 0) -> int:
     """About how long a part should be, for this many threads or else for this machine's."""
-    width = len(schema.numbers) + len(schema.categories) + 10
+    # A linear model spells each level out as a column, and boosting does not: this is in between.
+    levels = (len(column.levels) for column in schema.categories)
+    width = len(schema.numbers) + sum(1 + n // 2 * (n <= MOST_DENSE_LEVELS) for n in levels) + 10
     even_share = -(-n_rows // (_PARTS_PER_THREAD * (n_threads or usable_cores())))
     return max(_FEWEST_PART_ROWS, min(_MOST_PART_CELLS // width, even_share))
 
