@@ -16,6 +16,7 @@ import itertools
 import operator
 import threading
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
@@ -170,7 +171,7 @@ class Ledger:
         return Request(cast(Recipe, question.source), merge, numbers, recipes, values, forgotten)
 
 
-class Host:
+class Host(ABC):
     """Where a table's parts are. `pager` is for the leader's own long arrays."""
 
     def __init__(self) -> None:
@@ -186,12 +187,13 @@ class Host:
         bounds = itertools.pairwise(itertools.accumulate(lengths, initial=0))
         return Parts(self, {at: slice(*ends) for at, ends in enumerate(bounds) if lengths[at]})
 
+    @abstractmethod
     def ask(self, question: Parts, merge: Merge, run: Run) -> Any:
-        raise NotImplementedError
+        """The parts' answers, merged."""
 
+    @abstractmethod
     def forget(self, key: Key) -> None:
         """Called by the garbage collector, so it takes no lock."""
-        raise NotImplementedError
 
 
 class LocalHost(Host):
