@@ -11,7 +11,7 @@ from surefit.table import frames
 from surefit.table.dataset import Dataset
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
-from surefit.table.parted import on_disk
+from surefit.table.large.parted import on_disk
 
 
 def features_of(table, **options):

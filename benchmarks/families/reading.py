@@ -20,8 +20,8 @@ from surefit.api.labelled import Labelled, open_labelled
 from surefit.api.scoring import Extras, predict_batches
 from surefit.estimators.auto import Roles
 from surefit.table.files.options import Purpose, ReadOptions
+from surefit.table.files.output.writer import Output
 from surefit.table.files.reader import read_file
-from surefit.table.files.writer import Output
 
 
 class FileCase(NamedTuple):

@@ -6,8 +6,8 @@ import surefit
 from surefit.auto import large
 from surefit.core.errors import InputError
 from surefit.runtime.run import Run
-from surefit.table.files.streaming.sizes import streaming
-from surefit.table.sampling import sample_of
+from surefit.table.large.sampling import sample_of
+from surefit.table.large.sizes import streaming
 from tests.support import dataset_of, in_parts, mixed_table, wavy
 
 

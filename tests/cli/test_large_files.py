@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import surefit
 from surefit.api.evaluation import evaluate_table
 from surefit.api.scoring import Extras, predict_batches, predict_table
-from surefit.table.files.streaming.sizes import streaming
+from surefit.table.large.sizes import streaming
 
 
 @pytest.fixture

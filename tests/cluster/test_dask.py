@@ -29,7 +29,7 @@ from surefit.cluster.host import ClusterHost
 from surefit.cluster.jobs import Jobs
 from surefit.core.errors import ClusterError, InputError
 from surefit.runtime.run import Run, Stopped
-from surefit.table.files.streaming.sizes import streaming
+from surefit.table.large.sizes import streaming
 from tests.support import assert_same_trees, mixed_table, wavy
 
 

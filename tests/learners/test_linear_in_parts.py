@@ -25,7 +25,7 @@ from surefit.learners.linear.reference import fit_reference_linear
 from surefit.learners.linear.statistics.summary import Names, summarise
 from surefit.runtime.run import Run
 from surefit.runtime.shelf import Shelf
-from surefit.table.parted import on_disk
+from surefit.table.large.parted import on_disk
 from tests.support import dataset_of, features_of, in_parts, wavy
 
 N_ROWS = 1500

@@ -10,8 +10,8 @@ import pytest
 
 from surefit import InputError
 from surefit.table.kinds import infer_schema
-from surefit.table.parsing import tally
-from surefit.table.survey import merged, schema_from, survey
+from surefit.table.large import tally
+from surefit.table.large.survey import merged, schema_from, survey
 
 N = 600
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from surefit.api.novelties import Novelties, unknown_cells, without_missing_words
 from surefit.api.scoring import Mapper, batches_for, interval_ends, known_schema
-from surefit.api.tables import are_unlabelled, unlabelled_notes
+from surefit.api.tables import unlabelled_notes
 from surefit.core.errors import InputError, RowError, listed, quoted
 from surefit.core.metrics import Outcomes
 from surefit.core.totals import Totals
@@ -63,7 +63,7 @@ class LabelledBatches:
             with table.naming_places():
                 values = _true_values(table.frame[name], self._truth)
             table = replace(table, frame=table.frame.with_columns(values))
-            labelled = table.without(are_unlabelled(values))
+            labelled = table.without(target.are_missing(values))
             n_read, self.n_rows = n_read + len(values), self.n_rows + len(labelled.frame)
             if len(labelled.frame):
                 yield labelled, name

@@ -8,7 +8,6 @@ import polars as pl
 
 from surefit.api.tables import (
     SchemaGatherer,
-    are_unlabelled,
     labelled_rows,
     open_if_large,
     open_table,
@@ -21,10 +20,10 @@ from surefit.runtime.run import Run
 from surefit.table import frames
 from surefit.table.files.options import Purpose, find_column, read_options
 from surefit.table.files.streaming.cells import Cells
-from surefit.table.files.streaming.sizes import in_batches
 from surefit.table.files.streaming.typed import TypedFile, first_pass
-from surefit.table.files.table import PlaceRuns, Table, rows_at
+from surefit.table.files.table import PlaceRuns, Table, in_batches, rows_at
 from surefit.table.schema import Column, Schema
+from surefit.table.target import are_missing
 
 
 @dataclass(frozen=True)
@@ -142,7 +141,7 @@ class _FirstPass:
 
 
 def _with_target(batch: Table, target: str) -> Table:
-    return batch.without(are_unlabelled(batch.frame[target]))
+    return batch.without(are_missing(batch.frame[target]))
 
 
 def _streamed(

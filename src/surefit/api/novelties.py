@@ -9,8 +9,8 @@ from surefit.decisions.drift import Census, census_of, drift_warnings
 from surefit.table import frames
 from surefit.table.features import MISSING_CODE, read_codes
 from surefit.table.files.table import Table
+from surefit.table.large.tally import Tally
 from surefit.table.parsing.missing import blanked, missing_levels
-from surefit.table.parsing.tally import Tally
 from surefit.table.schema import Column
 
 

@@ -16,8 +16,8 @@ from surefit.runtime.kernel import Array
 from surefit.table import frames, target
 from surefit.table.files.options import Purpose, read_options
 from surefit.table.files.streaming.conformed import conformed_batches
-from surefit.table.files.streaming.sizes import SIZES, in_batches
-from surefit.table.files.table import Table
+from surefit.table.files.table import Table, in_batches
+from surefit.table.large.sizes import SIZES
 from surefit.table.schema import Column, Schema
 
 # Like `map`: it gives the results in order. It must use up the batches, and should take only a few

@@ -1,6 +1,5 @@
 """Getting the table that a job works on, and its labelled rows."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,18 +9,17 @@ from typing import Any
 import polars as pl
 
 from surefit.core.errors import InputError, counted, listed, quoted
-from surefit.runtime.kernel import Array
 from surefit.table import frames
-from surefit.table.files.conformed import conformed
 from surefit.table.files.options import Purpose, ReadOptions, find_column, read_options
 from surefit.table.files.reader import read_file
 from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.opening import cells_if_large
-from surefit.table.files.streaming.sizes import SIZES
 from surefit.table.files.table import Table
+from surefit.table.files.values.conformed import conformed
 from surefit.table.kinds import infer_schema
+from surefit.table.large.survey import merged, schema_from, survey
 from surefit.table.schema import Schema
-from surefit.table.survey import merged, schema_from, survey
+from surefit.table.target import are_missing
 
 
 def open_table(data: Any, reading: Mapping[str, Any], purpose: Purpose) -> Table:
@@ -43,17 +41,6 @@ def open_if_large(data: Any, reading: Mapping[str, Any], purpose: Purpose) -> Ce
     return cells_if_large(Path(data), read_options(reading), purpose)
 
 
-def is_large(data: Any, **reading: Any) -> bool:
-    """Whether a file will be read in batches, or a frame has as many cells as one that would."""
-    if isinstance(data, str | os.PathLike):
-        return open_if_large(data, reading, Purpose()) is not None
-    return math.prod(frames.as_table(data).shape) > SIZES.large_cells
-
-
-def are_unlabelled(target: pl.Series) -> Array:
-    return (target.fill_nan(None) if target.dtype.is_float() else target).is_null().to_numpy()
-
-
 def unlabelled_notes(target: str, n_unlabelled: int, n_labelled: int) -> list[str]:
     if not n_labelled:
         raise InputError(f"The target {quoted(target)} has no value in any row.")
@@ -63,7 +50,7 @@ def unlabelled_notes(target: str, n_unlabelled: int, n_labelled: int) -> list[st
 
 def labelled_rows(table: Table, target: str) -> Table:
     """The rows that have a target, with a note if any do not."""
-    labelled = table.without(are_unlabelled(table.frame[target]))
+    labelled = table.without(are_missing(table.frame[target]))
     n_labelled = len(labelled.frame)
     return labelled.noting(*unlabelled_notes(target, len(table.frame) - n_labelled, n_labelled))
 

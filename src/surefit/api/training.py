@@ -20,8 +20,8 @@ from surefit.table import target as targets
 from surefit.table.dataset import Dataset
 from surefit.table.features import read_numbers
 from surefit.table.kinds import is_numeric_id
-from surefit.table.parted import Batches
-from surefit.table.sampling import most_whole_cells
+from surefit.table.large.parted import Batches
+from surefit.table.large.sampling import most_whole_cells
 from surefit.table.schema import Schema
 
 _TASKS = ("binary", "multiclass", "classification", "regression")

@@ -17,8 +17,8 @@ from surefit.learners.model import Model, predictions
 from surefit.runtime.parts import despite_losses
 from surefit.runtime.run import Run, Stopped
 from surefit.table.dataset import Dataset, holdout
-from surefit.table.files.streaming.sizes import SIZES
-from surefit.table.sampling import cells_in, most_whole_cells, sample_of
+from surefit.table.large.sampling import cells_in, most_whole_cells, sample_of
+from surefit.table.large.sizes import SIZES
 
 # Of the most cells that are compared whole.
 _SAMPLE_SHARE, _FEWEST_SAMPLE_ROWS = 0.2, 10_000

@@ -54,7 +54,7 @@ def predict(
         from surefit.api.clusters import mapper_for
         from surefit.api.files import load
         from surefit.api.scoring import Extras, predict_batches
-        from surefit.table.files.writer import Output
+        from surefit.table.files.output.writer import Output
 
     place = Output.named(output)
     if place.path is not None:

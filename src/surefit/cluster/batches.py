@@ -4,7 +4,7 @@ from surefit.cluster.connection import current_client, sound_workers
 from surefit.cluster.host import ClusterHost
 from surefit.runtime.run import Run
 from surefit.table.features import Features
-from surefit.table.parted import Batches, Outline, outline_of, stand_in
+from surefit.table.large.parted import Batches, Outline, outline_of, stand_in
 from surefit.table.schema import Schema
 
 

@@ -22,9 +22,9 @@ from surefit.runtime.shards import equal_blocks
 from surefit.table import frames
 from surefit.table.features import Features, encode
 from surefit.table.kinds import infer_schema, require_cells
-from surefit.table.parted import LargeTable, Outline, on_disk, outline_of, part_rows, stand_in
+from surefit.table.large.parted import LargeTable, Outline, on_disk, outline_of, part_rows, stand_in
+from surefit.table.large.survey import Survey, merged, schema_from, survey
 from surefit.table.schema import Schema
-from surefit.table.survey import Survey, merged, schema_from, survey
 
 
 class _Choice(NamedTuple):

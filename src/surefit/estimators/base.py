@@ -28,8 +28,8 @@ from surefit.table import frames, target
 from surefit.table.dataset import Dataset
 from surefit.table.features import Features, encode
 from surefit.table.kinds import infer_schema
-from surefit.table.parted import LargeTable
-from surefit.table.sampling import cells_in, most_whole_cells, sample_of
+from surefit.table.large.parted import LargeTable
+from surefit.table.large.sampling import cells_in, most_whole_cells, sample_of
 from surefit.table.schema import Schema
 from surefit.table.trials import blank_table, trial_rows
 

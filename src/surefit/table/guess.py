@@ -1,5 +1,7 @@
 """Finding out whether a column of text holds numbers, dates or times of day."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,16 +12,17 @@ from surefit.core.errors import counted, listed, quoted
 from surefit.table.parsing import dates, numbers
 from surefit.table.parsing.conventions import CLOCK, Conventions, mark_of
 from surefit.table.parsing.distinct import ONE_EACH, Counts
-from surefit.table.parsing.missing import MISSING_WORDS, blanked
-from surefit.table.parsing.spaces import stripped
+from surefit.table.parsing.missing import MISSING_WORDS, blanked, stripped
 from surefit.table.schema import Column
 
 # Up to this many distinct values, a repeated word among them is one more level: 1, 2, 3, "more".
 _MOST_LEVELS_LIKE_NUMBERS = 20
 _STRAY_SHARE = 0.02
-# A digit, perhaps after a sign, a currency, a weekday or a month.
-_VALUE_START = r"^\W{0,3}(\w{1,9}\W{1,2}){0,2}\d|^-?inf$"
-_VALUE_WORD = rf"^({numbers.MONEY}|(?i:inf|nan|{dates.OPENING_WORDS}))"
+# A digit, perhaps after a sign, a currency, a weekday or a month; not a label such as "store 12".
+_MAY_BE_VALUE = re.compile(
+    rf"(?=[^A-Za-z]|[A-Z]{{1,2}}(\$|[^ -~])|{numbers.CURRENCY_CODES}|(?i:{dates.OPENING_WORDS}))"
+    r"\W{0,3}(\w{1,9}\W{1,2}){0,2}\d|-?inf$"
+)
 _BARE_WHOLE_NUMBER = r"^\s*[-+]?\d+(\.0)?\s*$"
 LEADING_ZERO = "^0[0-9]+$"
 # From here on, floats no longer hold every whole number.
@@ -76,7 +79,10 @@ def guess_values(
 
     `on_near_miss` is told of a varied column that has too many words to count as values.
     """
-    sample = _present_sample(text, [*MISSING_WORDS, *missing], counts)
+    cells = _present_sample(text, {*MISSING_WORDS, *missing}, counts)
+    if not (kind or _may_be_values(cells)):
+        return None
+    sample = pl.Series(text.name, cells, pl.String)
     form = _form_of(sample, kind)
     if form is None:
         return None
@@ -102,34 +108,32 @@ def guess_values(
     return None
 
 
-def _present_sample(text: pl.Series, missing: list[str], counts: Counts) -> pl.Series:
-    sample = blanked(counts.sample(text).str.strip_chars(), missing).drop_nulls()
-    if len(sample) < 20 < counts.n_rows(text):
-        return counts.sample(blanked(text.str.strip_chars(), missing))
-    return sample
+def _present_sample(text: pl.Series, missing: set[str], counts: Counts) -> list[str]:
+    cells = [cell for cell in map(str.strip, counts.sample(text).to_list()) if cell not in missing]
+    if len(cells) < 20 < counts.n_rows(text):
+        return counts.sample(blanked(text.str.strip_chars(), missing)).to_list()
+    return cells
+
+
+def _may_be_values(cells: list[str]) -> bool:
+    """This spares a column of words from trying each form, which takes many calls into polars."""
+    return (
+        sum(n for cell, n in Counter(cells).items() if _MAY_BE_VALUE.match(cell)) > len(cells) / 2
+    )
 
 
 def _form_of(sample: pl.Series, kind: str | None) -> str | None:
     """What most of a sample reads as: "number", "date" or CLOCK."""
     half = len(sample) / 2
-    if kind == "date":
+    if kind == "date" or sample.is_empty():
         return kind
-    if sample.str.contains(_VALUE_START).sum() > half > _count_labels(sample):
-        if sample.cast(pl.Float64, strict=False).count() > half:
-            return "number"
-        if numbers.share_of_numbers(sample) > 0.5:
-            return "number"
-        if not kind and any(dates.parse_dates(sample, o).count() > half for o in ("dmy", "mdy")):
-            return "date"
-        if dates.parse_clocks(sample).count() > half:
-            return CLOCK
-    return kind
-
-
-def _count_labels(sample: pl.Series) -> int:
-    """Cells such as "store 12", whose first word rules out a value and spares trying each form."""
-    worded = sample.filter(sample.str.contains("^[A-Za-z]"))
-    return len(worded) and len(worded) - int(worded.str.contains(_VALUE_WORD).sum())
+    if sample.cast(pl.Float64, strict=False).count() > half:
+        return "number"
+    if numbers.share_of_numbers(sample) > 0.5:
+        return "number"
+    if not kind and any(dates.parse_dates(sample, o).count() > half for o in ("dmy", "mdy")):
+        return "date"
+    return CLOCK if dates.parse_clocks(sample).count() > half else kind
 
 
 def fraction_pattern(mark: str) -> str:

@@ -16,7 +16,7 @@ from surefit.table.calendar import shows_clock, wall_clock
 from surefit.table.guess import guess_values
 from surefit.table.limits import MOST_SPARSE_COLUMNS, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
-from surefit.table.parsing.distinct import ONE_EACH, Counts
+from surefit.table.parsing.distinct import ONE_EACH, Counts, present
 from surefit.table.replay import replay_dates
 from surefit.table.schema import KINDS, Column, Kind, Schema
 from surefit.table.text import vocabulary_of
@@ -87,7 +87,7 @@ def describe_columns(
         else:
             values, counts = cells_at(position)
             if name in written and name not in chosen:
-                column = _describe(values, _kind_of(values, keep_numbers, counts))
+                column = _describe(values, None, keep_numbers, counts)
             else:
                 column = _column_of(values, chosen.get(name), keep_numbers, counts)
             columns.append(_as_written(column, written[name]) if name in written else column)
@@ -113,7 +113,7 @@ def _column_of(values: pl.Series, kind: Kind | None, keep_numbers: bool, counts:
                 warnings.warn(note, stacklevel=2)
             described = _column_of(guess.values, kind, keep_numbers, counts)
             return _as_written(described, guess.column)
-    return _describe(values, kind or _kind_of(values, keep_numbers, counts))
+    return _describe(values, kind, keep_numbers, counts)
 
 
 def _as_written(column: Column, written: Column) -> Column:
@@ -127,20 +127,42 @@ def _as_written(column: Column, written: Column) -> Column:
     )
 
 
-def _kind_of(values: pl.Series, keep_numbers: bool, counts: Counts) -> Kind:
-    is_number = values.dtype.is_numeric() or values.dtype in (pl.Duration, pl.Time, pl.Boolean)
+def _describe(values: pl.Series, kind: Kind | None, keep_numbers: bool, counts: Counts) -> Column:
+    name, kind = values.name, kind or _kind_by_type(values, keep_numbers, counts)
+    if kind in (None, "category", "text"):
+        distinct = frames.as_text(values.unique(maintain_order=True))
+        kind = kind or kind_of_words(distinct, counts.n_present(values), counts.n_unlisted)
+        if kind == "category":
+            return Column(name, kind, tuple(sorted(set(distinct.to_list()) - {None})))
+        return Column(name, kind, vocabulary_of(distinct) if kind == "text" else ())
+    if kind == "date":
+        values = replay_dates(values, Column(name, kind))
+        zone = getattr(values.dtype, "time_zone", None) or ""
+        return Column(name, kind, zone=zone, has_clock=shows_clock(wall_clock(values)))
+    return Column(name, kind, spelling=CLOCK if values.dtype == pl.Time else "")
+
+
+def _kind_by_type(values: pl.Series, keep_numbers: bool, counts: Counts) -> Kind | None:
+    """None for words, whose kind depends on what they say."""
+    dtype = values.dtype
+    is_number = dtype.is_numeric() or dtype in (pl.Duration, pl.Time, pl.Boolean)
     if is_number and keep_numbers:
         return "number"
-    values = values.fill_nan(None) if values.dtype.is_float() else values
-    if values.head(_SAMPLE).n_unique() == 1 and values.n_unique() == 1:
+    if _is_constant(values):
         return "constant"
-    if values.dtype in (pl.Date, pl.Datetime):
+    if dtype in (pl.Date, pl.Datetime):
         return "date"
-    if values.dtype == pl.Boolean or isinstance(values.dtype, pl.Categorical):
+    if dtype == pl.Boolean or isinstance(dtype, pl.Categorical):
         return "category"
     if not is_number:
-        return kind_of_words(frames.as_text(values), counts)
+        return None
     return "id" if is_numeric_id(values, counts) else "number"
+
+
+def _is_constant(values: pl.Series) -> bool:
+    if values.dtype.is_float() and values.has_nulls():
+        values = values.fill_nan(None)
+    return all(part.n_unique() == 1 for part in (values.head(100), values))
 
 
 def has_id_name(name: str) -> bool:
@@ -151,33 +173,24 @@ def is_numeric_id(values: pl.Series, counts: Counts = ONE_EACH) -> bool:
     """Distinct integers may be years, sizes or prices. Only a name can tell that they are IDs."""
     if not (values.dtype.is_numeric() and has_id_name(values.name)):
         return False
-    present = values.drop_nulls()
-    if not (present == present.round()).all():
+    values = values.fill_nan(None) if values.dtype.is_float() else values
+    if not (values == values.round()).all():
         return False
-    return present.n_unique() + counts.n_unlisted > 0.4 * counts.n_present(values)
+    return present(values).n_unique() + counts.n_unlisted > 0.4 * counts.n_present(values)
 
 
-def kind_of_words(text: pl.Series, counts: Counts) -> Kind:
-    distinct = text.drop_nulls().unique(maintain_order=True)
-    n_distinct, n_present = len(distinct) + counts.n_unlisted, counts.n_present(text)
-    sample = distinct.head(_SAMPLE)
-    words: Any = sample.str.count_matches(r"\S+").mean()
-    ideographs: Any = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]").mean()
-    if (words >= 3 or ideographs >= 8) and n_distinct > max(10, min(1000, n_present / 2)):
+def kind_of_words(distinct: pl.Series, n_present: int, n_unlisted: int) -> Kind:
+    """`distinct` has the column's cells, once each, in the order in which they first came."""
+    n_distinct = distinct.count() + n_unlisted
+    if n_distinct > max(10, min(1000, n_present / 2)) and _are_sentences(distinct):
         return "text"
     repeats = 1 - n_distinct / n_present
-    is_id = repeats < 0.5 if has_id_name(text.name) else repeats < 0.05
+    is_id = repeats < 0.5 if has_id_name(distinct.name) else repeats < 0.05
     return "id" if is_id and n_present >= _FEWEST_ROWS_FOR_ID else "category"
 
 
-def _describe(values: pl.Series, kind: Kind) -> Column:
-    if kind == "category":
-        levels = frames.as_text(values.unique()).drop_nulls().unique().sort()
-        return Column(values.name, kind, tuple(levels.to_list()))
-    if kind == "text":
-        return Column(values.name, kind, vocabulary_of(frames.as_text(values)))
-    if kind == "date":
-        values = replay_dates(values, Column(values.name, kind))
-        zone = getattr(values.dtype, "time_zone", None) or ""
-        return Column(values.name, kind, zone=zone, has_clock=shows_clock(wall_clock(values)))
-    return Column(values.name, kind, spelling=CLOCK if values.dtype == pl.Time else "")
+def _are_sentences(distinct: pl.Series) -> bool:
+    sample = present(distinct).head(_SAMPLE)
+    words: Any = sample.str.count_matches(r"\S+").mean()
+    ideographs: Any = sample.str.count_matches(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]").mean()
+    return bool(words >= 3 or ideographs >= 8)

@@ -53,7 +53,7 @@ def encode_classes(labels: Array, name: str = "y") -> tuple[Array, Array]:
         is_present = np.bincount(codes) > 0
         return np.flatnonzero(is_present).astype(labels.dtype), (np.cumsum(is_present) - 1)[codes]
     values = frames.cells_of(labels, name).whole() if labels.dtype.kind in "OUf" else None
-    if values is not None and (absent := _is_missing(values)).any():
+    if values is not None and (absent := are_missing(values)).any():
         raise RowError(f"The target {name} contains NaN or no value in", int(absent.argmax()), ".")
     if values is None or values.dtype != pl.String:
         classes, numbers = np.unique(labels, return_inverse=True)
@@ -140,7 +140,7 @@ def class_factors(by_label: Mapping[Any, float], classes: Array) -> Array:
     return factors
 
 
-def _is_missing(values: pl.Series) -> Array:
+def are_missing(values: pl.Series) -> Array:
     return (values.fill_nan(None) if values.dtype.is_float() else values).is_null().to_numpy()
 
 
@@ -152,7 +152,7 @@ def _per_row(values: Any, n_rows: int, what: str) -> pl.Series:
             f"{what} has the shape {values.shape}, but needs one value a row: {n_rows}."
         )
     series = frames.cells_of(values, what).whole()
-    if (absent := _is_missing(series)).any():
+    if (absent := are_missing(series)).any():
         raise RowError(f"{what} has no value in", int(absent.argmax()), ". Fill it or drop it.")
     return series
 

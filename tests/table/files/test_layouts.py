@@ -16,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefit import InputError, read_table
-from surefit.table.files import scans, source
+from surefit.table.files import source
+from surefit.table.files.formats import scans
 
 CLEAN = "city,size,price,sold\nKöln,3,1.5,yes\nLyon,4,20.25,no\nKöln,15,,yes\nOslo,2,7.0,no\n"
 COLUMNS = {

@@ -15,13 +15,14 @@ from polars.testing import assert_frame_equal
 
 from surefit import InputError
 from surefit.api.labelled import open_labelled
-from surefit.api.tables import is_large
+from surefit.api.tables import open_if_large
 from surefit.estimators.auto import Roles
 from surefit.table.files import source
+from surefit.table.files.options import Purpose
 from surefit.table.files.streaming import text as text_stream
 from surefit.table.files.streaming.cells import Cells
-from surefit.table.files.streaming.sizes import streaming
-from surefit.table.parsing import tally
+from surefit.table.large import tally
+from surefit.table.large.sizes import streaming
 
 N = 700
 
@@ -293,9 +294,12 @@ def test_a_folder(tmp_path):
 
 
 def test_what_is_large(path_of, tmp_path):
+    def is_large(path):
+        return open_if_large(path, {}, Purpose()) is not None
+
     typed_frame().write_parquet(tmp_path / "data.parquet")
     typed_frame().write_ndjson(tmp_path / "data.jsonl")
-    tables = path_of(gzip.compress(CLEAN.encode())), tmp_path / "data.parquet", typed_frame()
+    tables = path_of(gzip.compress(CLEAN.encode())), tmp_path / "data.parquet"
     with streaming(large_cells=2000):
         assert all(map(is_large, tables)) and not is_large(tmp_path / "data.jsonl")
     with streaming(large_cells=7000):

@@ -19,7 +19,7 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.derived import with_columns
 from surefit.table.features import Features
-from surefit.table.parted import as_one_table
+from surefit.table.large.parted import as_one_table
 from surefit.table.schema import Column, Schema
 
 Fit = Callable[[Dataset, Any, Run], Model]

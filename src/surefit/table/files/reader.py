@@ -10,14 +10,14 @@ from typing import Any
 import polars as pl
 
 from surefit.core.errors import InputError
-from surefit.table.files import arff, columnar, libsvm
-from surefit.table.files.conformed import conformed
-from surefit.table.files.delimited import read_delimited
+from surefit.table.files.formats import arff, columnar, libsvm
+from surefit.table.files.formats.delimited import read_delimited
+from surefit.table.files.formats.workbook import read_workbook
 from surefit.table.files.options import Purpose, ReadOptions, read_options
 from surefit.table.files.source import STANDARD_INPUT, ZIP, Source, as_utf8, open_source
 from surefit.table.files.table import Table
-from surefit.table.files.typed import with_types
-from surefit.table.files.workbook import read_workbook
+from surefit.table.files.values.conformed import conformed
+from surefit.table.files.values.typed import with_types
 
 PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0"
 _BINARY_FORMATS: dict[bytes, Callable[[Source], Table]] = {

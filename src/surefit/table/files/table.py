@@ -11,6 +11,7 @@ import polars as pl
 from surefit.core.errors import InputError, RowError
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
+from surefit.table.large.sizes import SIZES
 from surefit.table.parsing.distinct import ONE_EACH, Counts
 from surefit.table.schema import Column
 
@@ -116,6 +117,16 @@ def joined(parts: Sequence[Table]) -> Table:
     """Dense rows one below the other. A column that is text in any part is text in the whole."""
     frame = pl.concat([part.frame for part in parts], how="vertical_relaxed")
     return replace(parts[0], frame=frame, places=np.concatenate([part.places for part in parts]))
+
+
+def in_batches(table: Table, least_width: int = 0) -> Iterator[Table]:
+    """A table cut up. `least_width` is for work that makes more cells of a row than it has."""
+    n_rows, width = table.frame.shape
+    if table.sparse is not None:
+        width += table.sparse.nnz // max(1, n_rows)
+    # Pieces of about one length, so that a batch which is a little long is not followed by a stub.
+    step = -(-n_rows // max(1, round(n_rows / SIZES.batch_rows(max(width, least_width))))) or 1
+    return (table.rows(slice(start, start + step)) for start in range(0, n_rows, step))
 
 
 def rows_at(batches: Iterable[Table], places: Sequence[int]) -> Table:

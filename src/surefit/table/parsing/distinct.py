@@ -10,12 +10,17 @@ import polars as pl
 _SAMPLE = 500
 
 
+def present(values: pl.Series) -> pl.Series:
+    """Without nulls. Most columns have none, and asking is free where `drop_nulls` is not."""
+    return values.drop_nulls() if values.has_nulls() else values
+
+
 def sample_of(values: pl.Series, size: int = _SAMPLE) -> pl.Series:
     """Present values from all along the column, since files are often sorted."""
     if len(values) <= size:
-        return values.drop_nulls()
-    present = values.drop_nulls() if values.null_count() > len(values) / 2 else values
-    return present.gather_every(len(present) // size + 1).drop_nulls()
+        return present(values)
+    values = present(values) if values.null_count() > len(values) / 2 else values
+    return present(values.gather_every(len(values) // size + 1))
 
 
 @dataclass(frozen=True, eq=False)

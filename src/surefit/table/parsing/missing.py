@@ -1,4 +1,4 @@
-"""The words and the numeric codes that stand for a missing value."""
+"""The blanks, words and numeric codes that stand for a missing value."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -20,6 +20,15 @@ MISSING_WORDS = sorted(
 )
 # Up to this many values, plain Python is faster than a call into polars.
 _FEW = 500
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    """Cells without the space around them, and null if blank. With no change, `text` itself."""
+    bare = text.str.strip_chars()
+    lengths = bare.str.len_bytes()
+    if lengths.min() == 0:
+        return bare.set((lengths == 0).fill_null(False), None)
+    return text if lengths.equals(text.str.len_bytes()) else bare
 
 
 def blanked(values: pl.Series, missing: Collection[Any]) -> pl.Series:

@@ -6,10 +6,11 @@ import polars as pl
 
 from surefit.table.parsing.distinct import once_each
 
-MONEY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF"
-_SYMBOL = rf"{MONEY}|%"
+CURRENCY_CODES = "USD|EUR|GBP|CHF"
+_MONEY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CURRENCY_CODES}"
+_SYMBOL = rf"{_MONEY}|%"
 _NUMBER = (
-    rf"^(?<sign>[-+−–(])? ?(?<before>{MONEY})? ?(?<inner>[-+−–(])?"
+    rf"^(?<sign>[-+−–(])? ?(?<before>{_MONEY})? ?(?<inner>[-+−–(])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,'’ ]*[0-9])?)(?<power>[eE][-+]?[0-9]+)?"
     rf"(?<after> ?(?:{_SYMBOL}|°[CF]?)| \p{{L}}[\p{{L}}/.]{{0,11}}[23]?)?(?<last>[-)])?$"
 )

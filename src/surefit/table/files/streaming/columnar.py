@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from surefit.table.files.codes import HIGHEST_CODE, may_be_code
-from surefit.table.files.columnar import flat, parquet_files
+from surefit.table.files.formats.columnar import flat, parquet_files
 from surefit.table.files.streaming.cells import Cells, Wanted
-from surefit.table.files.streaming.sizes import MOST_BATCH_BYTES, SIZES
 from surefit.table.files.table import Table
+from surefit.table.files.values.codes import HIGHEST_CODE, may_be_code
+from surefit.table.large.sizes import MOST_BATCH_BYTES, SIZES
 from surefit.table.limits import MOST_FILE_COLUMNS, require_at_most
 
 _ROWS_MEASURED = 1000

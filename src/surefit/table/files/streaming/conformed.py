@@ -12,11 +12,11 @@ from typing import Any
 import polars as pl
 
 from surefit.core.errors import InputError, RowError, quoted
-from surefit.table.files.conformed import Conformer, with_trained_names
+from surefit.table.files.formats.tidy import blank_rows
 from surefit.table.files.options import ReadOptions, name_key
 from surefit.table.files.streaming.cells import Cells, Wanted
 from surefit.table.files.table import Table
-from surefit.table.files.tidy import blank_rows
+from surefit.table.files.values.conformed import Conformer, with_trained_names
 from surefit.table.parsing import dates, numbers
 from surefit.table.parsing.conventions import Conventions, mark_of
 from surefit.table.parsing.distinct import sample_of

@@ -8,24 +8,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from surefit.table.files.delimited import (
+from surefit.table.files.formats.delimited import (
     CELLS_PER_SLOW_BATCH,
     Evener,
     find_shape,
     read_regular,
     table_of_rows,
 )
-from surefit.table.files.dialect import rows_of
+from surefit.table.files.formats.dialect import rows_of
+from surefit.table.files.formats.scans import count_byte
+from surefit.table.files.formats.tidy import (
+    MOST_ROWS_BELOW,
+    RowTidier,
+    blank_rows,
+    with_tidy_columns,
+)
 from surefit.table.files.options import Purpose, ReadOptions
-from surefit.table.files.scans import count_byte
 from surefit.table.files.source import Source
 from surefit.table.files.streaming.cells import Cells, Wanted
-from surefit.table.files.streaming.sizes import MOST_TEXT_BYTES, SIZES
 from surefit.table.files.streaming.text import Cursor, TextFile
 from surefit.table.files.table import Table, joined
-from surefit.table.files.tidy import MOST_ROWS_BELOW, RowTidier, blank_rows, with_tidy_columns
 from surefit.table.guess import LEADING_ZERO
-from surefit.table.parsing.spaces import stripped
+from surefit.table.large.sizes import MOST_TEXT_BYTES, SIZES
+from surefit.table.parsing.missing import stripped
 
 _LINES_MEASURED = 100
 

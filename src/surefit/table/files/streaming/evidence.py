@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from surefit.runtime.kernel import Array
-from surefit.table.files.codes import HIGHEST_CODE, N_LOWEST
 from surefit.table.files.streaming.readings import Parsed
 from surefit.table.files.table import Table
+from surefit.table.files.values.codes import HIGHEST_CODE, N_LOWEST
+from surefit.table.large.tally import DECISIVE, MOST_LISTED, ORDINARY, UNUSUAL, Tally
 from surefit.table.parsing.distinct import Counts, sample_of
-from surefit.table.parsing.tally import DECISIVE, MOST_LISTED, ORDINARY, UNUSUAL, Tally
 
 _DOUBTS_KEPT, _MOST_CARRIED = 20, 1000
 # Of the parsed cells that fit, a batch adds only a sample if this many of it are distinct.

@@ -9,8 +9,8 @@ from surefit.table.files.source import STANDARD_INPUT, Source
 from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.columnar import ColumnarCells
 from surefit.table.files.streaming.delimited import DelimitedCells
-from surefit.table.files.streaming.sizes import SIZES
 from surefit.table.files.streaming.text import TextFile, unpacked_start
+from surefit.table.large.sizes import SIZES
 from surefit.table.limits import MEMORY_PER_BYTE, fits_memory
 
 _BYTES_JUDGED = 2**19

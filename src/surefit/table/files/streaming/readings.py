@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from surefit.table.files.table import Table
-from surefit.table.files.typed import MICROSECONDS_A_DAY, NANOSECONDS_AN_HOUR, require_short_cells
-from surefit.table.files.wishes import Wishes
+from surefit.table.files.values.typed import (
+    MICROSECONDS_A_DAY,
+    NANOSECONDS_AN_HOUR,
+    require_short_cells,
+)
+from surefit.table.files.values.wishes import Wishes
 from surefit.table.frames import as_text
 from surefit.table.guess import LEADING_ZERO, fraction_pattern
 from surefit.table.parsing import dates
 from surefit.table.parsing.conventions import CLOCK, Conventions, mark_of
-from surefit.table.parsing.missing import blanked, codes_among
+from surefit.table.parsing.missing import blanked, codes_among, stripped
 from surefit.table.parsing.numbers import parse_numbers
-from surefit.table.parsing.spaces import stripped
 
 
 class Parsed(NamedTuple):

@@ -18,8 +18,8 @@ from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.evidence import Evidence, listing_of
 from surefit.table.files.streaming.readings import Parsed, Reading, readings_of
 from surefit.table.files.table import Table, map_work
-from surefit.table.files.typed import with_types
-from surefit.table.files.wishes import has_date_name, wishes_of
+from surefit.table.files.values.typed import with_types
+from surefit.table.files.values.wishes import has_date_name, wishes_of
 
 # Estimates for a column on the edge of a rule could go back and forth. The last reading stands.
 _MOST_PASSES = 5

@@ -9,11 +9,10 @@ import polars as pl
 from surefit.core.errors import InputError, counted, listed, quoted
 from surefit.table.files.options import NO_GUESSING, ReadOptions, name_key
 from surefit.table.files.table import Table
-from surefit.table.files.wishes import missing_by_column
+from surefit.table.files.values.wishes import missing_by_column
 from surefit.table.frames import positional_names
 from surefit.table.parsing.conventions import Conventions
-from surefit.table.parsing.missing import blanked
-from surefit.table.parsing.spaces import stripped
+from surefit.table.parsing.missing import blanked, stripped
 from surefit.table.replay import replay_dates, replay_numbers
 from surefit.table.schema import Column, Schema
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from surefit.core.errors import InputError, counted, unknown_name
 from surefit.runtime.files import replacing
-from surefit.table.files.folder import filling, part_name, require_vacant
+from surefit.table.files.output.folder import filling, part_name, require_vacant
 from surefit.table.limits import require_at_most
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r]"

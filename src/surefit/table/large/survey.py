@@ -15,8 +15,8 @@ from surefit.core.errors import InputError, counted, quoted
 from surefit.table import frames
 from surefit.table.calendar import has_time_of_day, wall_clock
 from surefit.table.kinds import describe_columns, has_id_name, require_cells
+from surefit.table.large.tally import Tally
 from surefit.table.parsing.distinct import ONE_EACH, Counts
-from surefit.table.parsing.tally import Tally
 from surefit.table.schema import Column, Schema
 
 _UNREAD_KINDS, _LISTED_KINDS = ("id", "constant"), ("category", "text", "date")

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from surefit.core.errors import InputError, counted, quoted
-from surefit.table.files.layout import Layout
+from surefit.table.files.formats.layout import Layout
 from surefit.table.files.source import Source
 from surefit.table.files.table import Table
 from surefit.table.limits import MOST_FILE_COLUMNS, require_at_most, require_memory

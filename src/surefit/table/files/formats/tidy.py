@@ -9,7 +9,7 @@ import polars as pl
 
 from surefit.core.errors import counted, listed, quoted
 from surefit.runtime.kernel import Array
-from surefit.table.files.layout import Layout
+from surefit.table.files.formats.layout import Layout
 from surefit.table.files.table import Table
 from surefit.table.parsing.distinct import Counts
 from surefit.table.schema import Schema

@@ -11,13 +11,13 @@ import polars as pl
 
 from surefit.core.errors import InputError, counted, quoted
 from surefit.runtime.kernel import Array
-from surefit.table.files.dialect import Dialect, find_dialect, rows_of
-from surefit.table.files.layout import TOP_ROWS, Layout, Row, find_layout
+from surefit.table.files.formats.dialect import Dialect, find_dialect, rows_of
+from surefit.table.files.formats.layout import TOP_ROWS, Layout, Row, find_layout
+from surefit.table.files.formats.scans import count_byte, count_leading_zeros
+from surefit.table.files.formats.tidy import blank_rows, tidied
 from surefit.table.files.options import Purpose, ReadOptions, name_key
-from surefit.table.files.scans import count_byte, count_leading_zeros
 from surefit.table.files.source import Source, Text
 from surefit.table.files.table import Table
-from surefit.table.files.tidy import blank_rows, tidied
 
 _TOP_CELLS, CELLS_PER_SLOW_BATCH = 100_000, 1_000_000
 _WHOLE = re.compile(r"(?:(?:-?(?:0|[1-9]\d{0,14}))?\n)*", re.ASCII)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from surefit.core.errors import InputError, listed, quoted
-from surefit.table.files.codes import without_codes
 from surefit.table.files.options import Purpose, ReadOptions, find_column
 from surefit.table.files.table import Table, map_work
-from surefit.table.files.wishes import Wishes, wishes_of
+from surefit.table.files.values.codes import without_codes
+from surefit.table.files.values.wishes import Wishes, wishes_of
 from surefit.table.frames import as_text
 from surefit.table.guess import Guess, guess_values
 from surefit.table.kinds import kind_of_words
@@ -18,8 +18,7 @@ from surefit.table.limits import LONGEST_CELL, MOST_CLASSES, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
 from surefit.table.parsing.distinct import Counts, mostly_repeats
 from surefit.table.parsing.levels import merges
-from surefit.table.parsing.missing import blanked, missing_levels
-from surefit.table.parsing.spaces import stripped
+from surefit.table.parsing.missing import blanked, missing_levels, stripped
 from surefit.table.schema import Column
 
 # Above this many rows, a column of mostly distinct words is not searched for variants.
@@ -181,7 +180,7 @@ def _as_levels(words: Words, wishes: Wishes, among_numbers: set[str]) -> Typed:
         merged = merges(text, blanked(distinct, absent), wishes.keeps_case, counts)
     levels = text.replace(merged) if merged else text
     # Free text is learned from by its words, whatever their case, so it has no levels to merge.
-    if merged and (wishes.kind or kind_of_words(levels, counts)) != "text":
+    if merged and (wishes.kind or _kind_of(levels, counts)) != "text":
         pairs = [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items()]
         if len(pairs) > _MOST_MERGES_SHOWN:
             pairs[_MOST_MERGES_SHOWN:] = [f"{len(pairs) - _MOST_MERGES_SHOWN} more"]
@@ -192,6 +191,11 @@ def _as_levels(words: Words, wishes: Wishes, among_numbers: set[str]) -> Typed:
         )
     column = Column(text.name, "category", missing=absent, keeps_case=wishes.keeps_case)
     return Typed(text, column, tuple(repairs), tuple(guessed))
+
+
+def _kind_of(words: pl.Series, counts: Counts) -> str:
+    distinct = words.unique(maintain_order=True)
+    return kind_of_words(distinct, counts.n_present(words), counts.n_unlisted)
 
 
 def _summaries(columns: list[Typed]) -> list[str]:

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from surefit.core.errors import InputError, listed, quoted, unknown_name
-from surefit.table.files.layout import TOP_ROWS, Row, find_layout
+from surefit.table.files.formats.layout import TOP_ROWS, Row, find_layout
+from surefit.table.files.formats.tidy import blank_rows, tidied
 from surefit.table.files.options import Purpose, ReadOptions, name_key
 from surefit.table.files.source import Source
 from surefit.table.files.table import Table
-from surefit.table.files.tidy import blank_rows, tidied
 
 # A time of day is stored as a moment on the day before the calendar starts.
 _DAY_ZERO = r"^1899-12-3[01] "

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from surefit.table.files.table import Table
-
 
 @dataclass
 class Sizes:
@@ -19,16 +17,6 @@ class Sizes:
 SIZES = Sizes()
 # Long cells make a batch shorter. Text is held twice over while it is parsed, so it gets less.
 MOST_BATCH_BYTES, MOST_TEXT_BYTES = 2**25, 2**24
-
-
-def in_batches(table: Table, least_width: int = 0) -> Iterator[Table]:
-    """A table cut up. `least_width` is for work that makes more cells of a row than it has."""
-    n_rows, width = table.frame.shape
-    if table.sparse is not None:
-        width += table.sparse.nnz // max(1, n_rows)
-    # Pieces of about one length, so that a batch which is a little long is not followed by a stub.
-    step = -(-n_rows // max(1, round(n_rows / SIZES.batch_rows(max(width, least_width))))) or 1
-    return (table.rows(slice(start, start + step)) for start in range(0, n_rows, step))
 
 
 @contextmanager

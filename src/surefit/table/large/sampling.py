@@ -8,7 +8,7 @@ import numpy as np
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
-from surefit.table.files.streaming.sizes import SIZES
+from surefit.table.large.sizes import SIZES
 
 # A rare class keeps this many rows, as long as all such classes make up only a tenth of the sample.
 _ROWS_OF_A_RARE_CLASS, _SHARE_FOR_RARE_CLASSES = 1000, 0.1

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from surefit.core.errors import InputError
-from surefit.table.files.layout import Row
+from surefit.table.files.formats.layout import Row
 from surefit.table.files.options import NO_SEPARATOR, ReadOptions, name_key
 from surefit.table.files.source import Text, wrong_encoding
 from surefit.table.limits import LONGEST_CELL, MOST_FILE_COLUMNS, require_at_most

@@ -1,0 +1,1 @@
+"""Writing results, to a file, a folder or standard output."""
