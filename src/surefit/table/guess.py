@@ -117,9 +117,8 @@ def _present_sample(text: pl.Series, missing: set[str], counts: Counts) -> list[
 
 def _may_be_values(cells: list[str]) -> bool:
     """This spares a column of words from trying each form, which takes many calls into polars."""
-    return (
-        sum(n for cell, n in Counter(cells).items() if _MAY_BE_VALUE.match(cell)) > len(cells) / 2
-    )
+    n_likely = sum(n for cell, n in Counter(cells).items() if _MAY_BE_VALUE.match(cell))
+    return n_likely > len(cells) / 2
 
 
 def _form_of(sample: pl.Series, kind: str | None) -> str | None:

@@ -28,6 +28,7 @@ class Counts:
     """What a list of cells stands for, so that one rule can judge a column or a tally of it.
 
     rows, firsts: how many rows have each cell, and the first of them. None if each is one row.
+        The list may go on beyond them, with nulls that stand for no row.
     n_unlisted: about how many distinct cells the list lacks.
     """
 
@@ -49,13 +50,16 @@ class Counts:
 
     def of_each(self, columns: pl.DataFrame) -> pl.DataFrame:
         """Each distinct row of `columns` that has no null, with its count as `len`."""
-        weighted = columns.with_columns(len=1 if self.rows is None else pl.Series(self.rows))
+        if self.rows is None:
+            weighted = columns.with_columns(len=1)
+        else:
+            weighted = columns.head(len(self.rows)).with_columns(len=self.rows)
         return weighted.drop_nulls().group_by(columns.columns).agg(pl.sum("len"))
 
     def sample(self, cells: pl.Series, size: int = _SAMPLE) -> pl.Series:
         if self.rows is None:
             return sample_of(cells, size)
-        ends = np.cumsum(self.rows * cells.is_not_null().to_numpy())
+        ends = np.cumsum(self.rows * cells.head(len(self.rows)).is_not_null().to_numpy())
         n_draws = min(size, round(ends[-1]))
         points = (np.arange(n_draws) + 0.5) * ends[-1] / max(1, n_draws)
         return cells.gather(np.searchsorted(ends, points))

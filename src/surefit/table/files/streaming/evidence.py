@@ -138,8 +138,5 @@ def listing_of(columns: Iterable[Evidence], last_batch: Table) -> Table:
     frame = pl.DataFrame(
         [cells.extend_constant(None, length - len(cells)) for cells, _ in listings]
     )
-    listed = {
-        cells.name: replace(counts, rows=np.pad(counts.rows, (0, length - len(cells))))
-        for cells, counts in listings
-    }
+    listed = {cells.name: counts for cells, counts in listings}
     return replace(last_batch, frame=frame, places=np.zeros(length, np.int64), listed=listed)
