@@ -7,7 +7,7 @@ from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 from surefit import LinearSVC, LinearSVR
-from surefit.learners.svm import linear
+from surefit.learners.svm.linear import fit
 from tests.support import wavy
 
 LOSSES = ["hinge", "squared_hinge", "epsilon_insensitive", "squared_epsilon_insensitive"]
@@ -25,8 +25,8 @@ def objective(model, X, y, weights):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_the_objective_is_liblinears(method, loss, is_sparse, monkeypatch):
-    monkeypatch.setattr(linear, "_suits_newton", lambda *_: method != "coordinate")
-    monkeypatch.setattr(linear, "_is_narrow", lambda _: method == "factorised")
+    monkeypatch.setattr(fit, "_suits_newton", lambda *_: method != "coordinate")
+    monkeypatch.setattr(fit, "_is_narrow", lambda _: method == "factorised")
     X, signal = wavy(400, 12)
     y, weights = signal + X[:, 4], np.random.default_rng(0).uniform(0.5, 2, 400)
     X[:3] = 0

@@ -16,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 import surefit
 from surefit import SVC, SVR, InputError
 from surefit.core.splits import SplitRule
-from surefit.learners.svm import fit, training
+from surefit.learners.svm.exact import paths
+from surefit.learners.svm.kernel import fit
 from tests.support import wavy
 
 XOR = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]), [0, 1, 1, 0]
@@ -211,14 +212,14 @@ def many_small_classes():
 def test_small_duels_in_batches_match_libsvm_and_the_full_solver(C, monkeypatch):
     X, y = many_small_classes()
     weights, settings = 1 + np.arange(len(y)) % 3, {"C": C, "gamma": 0.3}
-    solve_exactly = Mock(wraps=training.solve_exactly)
-    monkeypatch.setattr(training, "solve_exactly", solve_exactly)
+    solve_exactly = Mock(wraps=paths.solve_exactly)
+    monkeypatch.setattr(paths, "solve_exactly", solve_exactly)
     ours = SVC(**settings, standardize=False).fit(X, y, weights)
     assert 13 <= solve_exactly.call_count < 45
     peer = svm.SVC(**settings, tol=1e-6).fit(X, y, weights)
     np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=0.01)
     assert np.quantile(np.abs(ours.decision_function(X) - peer.decision_function(X)), 0.98) < 0.01
-    monkeypatch.setattr(training, "_FEWEST_CLASSES_FOR_BATCHES", 100)
+    monkeypatch.setattr(paths, "_FEWEST_CLASSES_FOR_BATCHES", 100)
     alone = SVC(**settings, standardize=False).fit(X, y, weights)
     np.testing.assert_allclose(ours.dual_objective_, alone.dual_objective_, rtol=1e-4)
     np.testing.assert_allclose(ours.slacks_, alone.slacks_, atol=0.01)

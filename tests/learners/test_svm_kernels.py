@@ -6,14 +6,14 @@ import scipy.sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from surefit.core.errors import ModelFileError
-from surefit.learners.svm import smo
-from surefit.learners.svm.kernels import KernelFunction
-from surefit.learners.svm.matrices import ComputedMatrix, StoredMatrix
-from surefit.learners.svm.model import SparseRows
+from surefit.learners.svm.exact import smo
+from surefit.learners.svm.exact.row_cache import RowCache
+from surefit.learners.svm.exact.solver import Limits, Solution, solve
+from surefit.learners.svm.kernel.model import SparseRows
+from surefit.learners.svm.matrices.functions import KernelFunction
+from surefit.learners.svm.matrices.matrix import ComputedMatrix, StoredMatrix
 from surefit.learners.svm.problem import Problem
-from surefit.learners.svm.row_cache import RowCache
-from surefit.learners.svm.solver import Limits, Solution, solve
-from surefit.learners.svm.space import Scaling
+from surefit.learners.svm.scaling import Scaling
 from surefit.runtime.run import Run
 from surefit.table.views.design import Design
 

@@ -7,9 +7,9 @@ import scipy.sparse
 
 from surefit.estimators.base import MarginClassifier, Regressor
 from surefit.estimators.hyperplanes import Hyperplanes
-from surefit.learners.svm.fit import fit_kernel_machine
-from surefit.learners.svm.linear import LinearMachine, fit_linear_machine
-from surefit.learners.svm.model import KernelModel, Optimum, SparseRows, SupportVectors
+from surefit.learners.svm.kernel.fit import fit_kernel_machine
+from surefit.learners.svm.kernel.model import KernelModel, Optimum, SparseRows, SupportVectors
+from surefit.learners.svm.linear.fit import LinearMachine, fit_linear_machine
 from surefit.learners.svm.settings import (
     LinearSVCSettings,
     LinearSVRSettings,

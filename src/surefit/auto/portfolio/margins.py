@@ -9,8 +9,8 @@ from surefit.auto.portfolio.sizing import TOO_SLOW, objecting, size_many_passes
 from surefit.learners.multiclass import MOST_CLASSES_IN_PAIRS
 from surefit.learners.perceptron.fit import fit_perceptron
 from surefit.learners.perceptron.settings import PerceptronSettings
-from surefit.learners.svm.fit import MOST_EXACT_ROWS, fit_kernel_machine
-from surefit.learners.svm.linear import fit_linear_machine
+from surefit.learners.svm.kernel.fit import MOST_EXACT_ROWS, fit_kernel_machine
+from surefit.learners.svm.linear.fit import fit_linear_machine
 from surefit.learners.svm.settings import (
     LinearSVCSettings,
     LinearSVRSettings,

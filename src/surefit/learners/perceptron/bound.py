@@ -5,9 +5,10 @@ import contextlib
 import numpy as np
 import scipy.optimize
 
-from surefit.learners.svm.coordinate import stages
-from surefit.learners.svm.problem import LinearProblem, Problem
-from surefit.learners.svm.space import Rows
+from surefit.learners.svm.linear.coordinate import stages
+from surefit.learners.svm.linear.problem import LinearProblem
+from surefit.learners.svm.problem import Problem
+from surefit.learners.svm.rows import Rows
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 
@@ -31,7 +32,7 @@ def widest_margin(rows: Rows, signs: Array, separator: Array, n_passes: int, run
         with contextlib.suppress(RuntimeError):
             best = _widest_separator(rows, signs, separator, run)
     else:
-        hard = Problem(signs, np.minimum(signs, 0), np.maximum(signs, 0), 0.0).times(np.inf)
+        hard = Problem.duel(signs, np.ones(len(signs))).times(np.inf)
         path = stages(rows, LinearProblem.of(hard, is_squared=False), 0, run)
         best = next(weights for weights, _, spent in path if spent >= n_passes)
     return max(margin_of(separator), margin_of(best))

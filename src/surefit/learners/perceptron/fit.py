@@ -9,7 +9,8 @@ from surefit.learners.multiclass import MarginModel, Reduction
 from surefit.learners.perceptron.bound import widest_margin
 from surefit.learners.perceptron.rule import Outcome, train
 from surefit.learners.perceptron.settings import PerceptronSettings
-from surefit.learners.svm.space import Rows, Scaling, linear_rows
+from surefit.learners.svm.rows import Rows
+from surefit.learners.svm.scaling import Scaling, linear_rows
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.learners.perceptron.settings import PerceptronSettings
-from surefit.learners.svm.space import Rows, add_row, fetch_ahead, row_times, shuffle
+from surefit.learners.svm.rows import Rows, add_row, fetch_ahead, row_times, shuffle
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run
 from surefit.runtime.simd import prefetch

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.learners.multiclass import Reduction
-from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run
 from surefit.runtime.simd import select
 from surefit.table.dataset import Dataset
@@ -29,6 +29,16 @@ class Problem(NamedTuple):
     lower: Array
     upper: Array
     epsilon: float
+
+    @classmethod
+    def duel(cls, signs: Array, costs: Array) -> "Problem":
+        bounds = signs * costs
+        return cls(signs, np.minimum(bounds, 0), np.maximum(bounds, 0), 0.0)
+
+    @property
+    def costs(self) -> Array:
+        """What a unit of each row's slack costs."""
+        return np.asarray(np.maximum(self.upper, -self.lower))
 
     def take(self, rows: Array) -> "Problem":
         return Problem(self.target[rows], self.lower[rows], self.upper[rows], self.epsilon)
@@ -85,55 +95,6 @@ class Batch(NamedTuple):
             yield tuple([column[first:stop] for column in columns])
 
 
-class LinearProblem(NamedTuple):
-    """A problem whose intercept is one more weight, and whose slacks may be squared.
-
-    Squaring lifts the bounds, and takes `softness * coefficient² / 2` a row off the dual objective.
-    """
-
-    dual: Problem
-    costs: Array
-    softness: Array
-    is_squared: bool
-
-    @classmethod
-    def of(cls, problem: Problem, is_squared: bool) -> "LinearProblem":
-        costs = np.maximum(problem.upper, -problem.lower)
-        if is_squared:
-            return cls(problem.times(np.inf), costs, 0.5 / costs, True)
-        return cls(problem, costs, np.zeros(len(costs)), False)
-
-    def objective_and_mismatch(
-        self, weights: Array, residuals: Array, coefficients: Array
-    ) -> tuple[float, float]:
-        """The primal objective, and the duality gap if the weights are the coefficients' own."""
-        loss, conjugate = _loss_and_conjugate(self, residuals, coefficients)
-        return float(weights @ weights / 2 + loss), loss - conjugate
-
-
-@kernel(reorder=True)
-def _loss_and_conjugate(
-    problem: LinearProblem, residuals: Array, coefficients: Array
-) -> tuple[float, float]:
-    loss = conjugate = 0.0
-    _, lower, upper, epsilon = problem.dual
-    for row in range(unsigned(len(residuals))):
-        residual, coefficient = residuals[row], coefficients[row]
-        slack = max(max(residual * (upper[row] > 0), -residual * (lower[row] < 0)) - epsilon, 0.0)
-        loss += problem.costs[row] * slack * (slack if problem.is_squared else 1.0)
-        conjugate += coefficient * (residual - problem.softness[row] * coefficient / 2)
-        conjugate -= epsilon * abs(coefficient)
-    return loss, conjugate
-
-
-class Linear(NamedTuple):
-    """A linear machine's solution."""
-
-    weights: Array
-    n_steps: int
-    has_converged: bool
-
-
 class Problems(NamedTuple):
     """A dataset as problems with C = 1: a duel of classes each, or one regression.
 
@@ -168,7 +129,7 @@ class Problems(NamedTuple):
             target = (self.data.target - self.centre) / self.scale
             return np.arange(len(target)), Problem(target, -weights, +weights, self.epsilon)
         rows, signs = self.reduction.duel(number, self.data.target)
-        return rows, self._duel(rows, signs)
+        return rows, Problem.duel(signs, weights[rows])
 
     def pose_pairs(self, pairs: Array) -> Batch:
         """The duels between these pairs of classes."""
@@ -179,11 +140,29 @@ class Problems(NamedTuple):
         places = np.arange(starts[-1]) + np.repeat(class_starts - starts[:-1], sizes)
         rows = np.argsort(classes, kind="stable")[places]
         signs = np.repeat(np.tile([-1.0, 1.0], len(pairs)), sizes)
-        return Batch(rows, starts[::2].copy(), self._duel(rows, signs))
+        return Batch(rows, starts[::2].copy(), Problem.duel(signs, self.data.weights[rows]))
 
-    def _duel(self, rows: Array, signs: Array) -> Problem:
-        bound = signs * self.data.weights[rows]
-        return Problem(signs, np.minimum(bound, 0), np.maximum(bound, 0), 0.0)
+
+class Certificate(NamedTuple):
+    """How near an exact fit is to its optimum. `slacks` are the rows that have any, and theirs."""
+
+    dual_objective: float
+    duality_gap: float
+    violation: float
+    squared_norm: float
+    slacks: tuple[Array, ...]
+
+
+class Fit(NamedTuple):
+    """One problem's answer, without the rows that play no part in it."""
+
+    rows: Array
+    coefficients: Array
+    intercept: float
+    n_steps: int
+    has_converged: bool
+    needs_double: bool
+    certificate: Certificate | None = None
 
 
 def stopped_short(n_steps: int) -> str:

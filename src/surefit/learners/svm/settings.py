@@ -13,7 +13,7 @@ from surefit.core.settings import (
     Settings,
     settings,
 )
-from surefit.learners.svm.kernels import MOST_DEGREE
+from surefit.learners.svm.matrices.functions import MOST_DEGREE
 
 _Grid = Annotated[list[Positive], Meta(min_length=1)]
 _Finite = Annotated[float, Meta(gt=-1e300, lt=1e300)]

@@ -10,9 +10,9 @@ from surefit.core.errors import InputError
 from surefit.core.folds import splits_of
 from surefit.learners.model import best_classes
 from surefit.learners.multiclass import Reduction
-from surefit.learners.svm.model import KernelModel, Tuning
+from surefit.learners.svm.kernel.model import KernelModel, Tuning
+from surefit.learners.svm.kernel.training import Training
 from surefit.learners.svm.settings import KernelSettings
-from surefit.learners.svm.training import Training
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks

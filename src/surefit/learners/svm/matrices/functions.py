@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, stored
-from surefit.learners.svm.space import Rows, Scaling
-from surefit.learners.svm.tiles import EXPONENTIAL, POWER, TANH, Link, Points
+from surefit.learners.svm.matrices.tiles import EXPONENTIAL, POWER, TANH, Link, Points
+from surefit.learners.svm.rows import Rows
+from surefit.learners.svm.scaling import Scaling
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.views.design import Design

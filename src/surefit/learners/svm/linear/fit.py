@@ -5,12 +5,14 @@ import numpy as np
 from surefit.core.stored import stored
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.multiclass import MarginModel, Reduction
-from surefit.learners.svm.coordinate import descend
-from surefit.learners.svm.curvature import Curvature, Factorised, Iterated
-from surefit.learners.svm.newton import minimise
-from surefit.learners.svm.problem import Linear, Problems, stopped_short
+from surefit.learners.svm.linear.coordinate import descend
+from surefit.learners.svm.linear.curvature import Curvature, Factorised, Iterated
+from surefit.learners.svm.linear.newton import minimise
+from surefit.learners.svm.linear.problem import Linear
+from surefit.learners.svm.problem import Problems, stopped_short
+from surefit.learners.svm.rows import Rows
+from surefit.learners.svm.scaling import linear_rows
 from surefit.learners.svm.settings import LinearSVCSettings, LinearSVRSettings
-from surefit.learners.svm.space import Rows, linear_rows
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from surefit.learners.svm.matrices.tiles import LINE_BYTES, zero_line
 from surefit.learners.svm.problem import Problem, slope_offsets
-from surefit.learners.svm.tiles import LINE_BYTES, zero_line
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.simd import largest, load, select, smallest, store
 

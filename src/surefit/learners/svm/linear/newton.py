@@ -11,8 +11,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from surefit.learners.svm.curvature import Curvature
-from surefit.learners.svm.problem import Linear, LinearProblem, Problem
+from surefit.learners.svm.linear.curvature import Curvature
+from surefit.learners.svm.linear.problem import Linear, LinearProblem
+from surefit.learners.svm.problem import Problem
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
 

@@ -10,19 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit.learners.svm import face, smo
-from surefit.learners.svm.matrices import KernelMatrix, block_width, new_block
+from surefit.learners.svm.exact import face, smo
+from surefit.learners.svm.exact.row_cache import RowCache
+from surefit.learners.svm.matrices.matrix import (
+    MOST_READY_ROWS,
+    KernelMatrix,
+    block_width,
+    new_block,
+)
+from surefit.learners.svm.matrices.tiles import add_rows
 from surefit.learners.svm.problem import Problem
-from surefit.learners.svm.row_cache import RowCache
-from surefit.learners.svm.tiles import add_rows
 from surefit.runtime.kernel import Array, read_only
 from surefit.runtime.run import Run
 
 _WORKING_ROWS = 512
 # No more rows than this are one working set, whose matrix is computed once.
 _FEW_ROWS = 1024
-# So is a stored matrix of up to this many: steps on its long rows cost less than copying parts.
-MOST_READY_ROWS = 4096
 # The rest of a working set is free rows of the last one, which keeps it from zigzagging.
 _FRESH_SHARE = 0.5
 # A round ends once the working set's violation has fallen to this share.

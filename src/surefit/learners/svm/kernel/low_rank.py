@@ -5,16 +5,16 @@ kernel's (Nyström's method). They are computed afresh on every pass, which cost
 reading them back would, and no memory. The slacks are squared, so that a few passes suffice.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.linalg
 
-from surefit.learners.svm.curvature import Curvature, Factorised
-from surefit.learners.svm.exact import Matrices
-from surefit.learners.svm.matrices import KernelMatrix
-from surefit.learners.svm.newton import minimise
-from surefit.learners.svm.problem import Problem
+from surefit.learners.svm.linear.curvature import Curvature, Factorised
+from surefit.learners.svm.linear.newton import minimise
+from surefit.learners.svm.matrices.matrix import KernelMatrix
+from surefit.learners.svm.matrices.precisions import Matrices
+from surefit.learners.svm.problem import Fit, Problem
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
@@ -38,13 +38,15 @@ class Landmarks:
 
     def solve(
         self, rows: Array, problem: Problem, Cs: Sequence[float], tolerance: float, run: Run
-    ) -> Iterator[tuple[Array, float, int, bool]]:
-        """For each C: the landmarks' weights, the intercept, the steps, and if it converged."""
-        terms, weights = _Terms(self, rows, run), None
+    ) -> list[Fit]:
+        """The fit at each C, which starts from where the last one ended."""
+        terms, weights, path = _Terms(self, rows, run), None, []
         for C in Cs:
             found = minimise(terms, problem.times(C), True, tolerance, _MOST_STEPS, run, weights)
-            weights = found.weights
-            yield self.whitening @ weights[:-1], weights[-1], found.n_steps, found.has_converged
+            weights, n_steps, has_converged = found
+            machine = self.rows, self.whitening @ weights[:-1], weights[-1]
+            path.append(Fit(*machine, n_steps, has_converged, self.needs_double))
+        return path
 
 
 def _draw(data: Dataset, count: int) -> Array:

@@ -11,9 +11,9 @@ from surefit.core.errors import InputError
 from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.multiclass import MarginModel, Reduction
-from surefit.learners.svm.kernels import KernelFunction
-from surefit.learners.svm.matrices import ComputedMatrix, over_columns
-from surefit.learners.svm.tiles import Mixtures
+from surefit.learners.svm.matrices.functions import KernelFunction
+from surefit.learners.svm.matrices.matrix import ComputedMatrix, over_columns
+from surefit.learners.svm.matrices.tiles import Mixtures
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.features import Features

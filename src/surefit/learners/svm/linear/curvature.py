@@ -8,7 +8,7 @@ import scipy.linalg
 import scipy.sparse.linalg
 
 from surefit.core.errors import InputError
-from surefit.learners.svm.space import Rows, add_row, row_times
+from surefit.learners.svm.rows import Rows, add_row, row_times
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.svm import tiles
-from surefit.learners.svm.tiles import Link, Mixtures, Points
+from surefit.learners.svm.matrices import tiles
+from surefit.learners.svm.matrices.tiles import Link, Mixtures, Points
 from surefit.runtime.kernel import Array, read_only
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 
+# Up to this many rows, solving on a stored matrix where it lies costs less than copying its parts.
+MOST_READY_ROWS = 4096
 _LINE = 16
 _ROWS_TO_MIRROR = 192
 

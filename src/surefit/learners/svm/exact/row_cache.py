@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from surefit.learners.svm import tiles
-from surefit.learners.svm.matrices import KernelMatrix, block_width, new_block, over_columns
+from surefit.learners.svm.matrices import tiles
+from surefit.learners.svm.matrices.matrix import KernelMatrix, block_width, new_block, over_columns
 from surefit.runtime.kernel import Array, read_only
 from surefit.runtime.run import Run
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surefit.learners.svm.problem import Linear, LinearProblem, Problem, slope_offsets
-from surefit.learners.svm.space import Rows, add_row, fetch_ahead, row_times, shuffle
+from surefit.learners.svm.linear.problem import Linear, LinearProblem
+from surefit.learners.svm.problem import Problem, slope_offsets
+from surefit.learners.svm.rows import Rows, add_row, fetch_ahead, row_times, shuffle
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run
 from surefit.runtime.simd import prefetch

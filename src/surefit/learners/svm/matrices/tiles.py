@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from surefit.learners.svm.space import Rows
+from surefit.learners.svm.rows import Rows
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import exp
 from surefit.runtime.simd import convert, load, splat, store

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit.learners.svm import smo
-from surefit.learners.svm.matrices import new_block
+from surefit.learners.svm.exact import smo
+from surefit.learners.svm.exact.solver import Limits, Solution
+from surefit.learners.svm.matrices.matrix import new_block
+from surefit.learners.svm.matrices.tiles import gather
 from surefit.learners.svm.problem import Batch, Problem
-from surefit.learners.svm.solver import Limits, Solution
-from surefit.learners.svm.tiles import gather
 from surefit.runtime.kernel import Array, kernel
 
 MOST_ROWS = 192
