@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefit.core.floats import power_of_two_near
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, strided, unsigned
 from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
@@ -101,7 +102,7 @@ def _with_care(block: Array, weights: Array) -> Moments:
     has_missing = np.asarray(missing.any(axis=0))
     # Measuring from a value of the column, in units of its range, neither cancels nor overflows.
     origin = np.nan_to_num(np.fmax.reduce(block, axis=0)).astype(np.float64)
-    unit = np.ldexp(0.5, np.frexp(np.nan_to_num(origin - np.fmin.reduce(block, axis=0)))[1])
+    unit = power_of_two_near(np.nan_to_num(origin - np.fmin.reduce(block, axis=0)))
     offsets = (block - origin) / unit
     weight = np.full(block.shape[1], weights.sum())
     if has_missing.any():

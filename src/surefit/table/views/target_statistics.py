@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefit.core.floats import power_of_two_near
 from surefit.core.stored import require_array, stored
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import partwise, summed
@@ -63,7 +64,7 @@ def _outputs(data: Dataset, run: Run) -> tuple[_Outputs, Array, Array]:
         outputs = _Outputs(classes, np.empty(0), 1.0)
     else:
         amounts = data.target.reshape(data.n_rows, -1)[:, :_MOST_OUTPUTS]
-        unit = float(np.ldexp(0.5, np.frexp(np.abs(amounts).max())[1]))
+        unit = float(power_of_two_near(np.abs(amounts).max()))
         outputs = _Outputs(np.empty(0, np.int64), amounts[0] / unit, unit)
     means, variances = [], []
     for output in outputs.of(data):

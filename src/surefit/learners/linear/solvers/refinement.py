@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from surefit.core.floats import power_of_two_near
 from surefit.learners.linear.problem import Problem
 from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.runtime.kernel import Array, kernel, unsigned
@@ -115,8 +116,8 @@ def refine(
     """Improve one target's `coefficients` in place. Returns its standardised squared errors."""
     terms, weights, unit = problem.terms, problem.data.weights, problem.unit[output]
     # Powers of two bring all values near 1 without rounding any.
-    scale, binary_unit = terms.widen(terms.scale, 1, 1), _power_of_two(unit)
-    binary_scale = _power_of_two(scale)
+    scale, binary_unit = terms.widen(terms.scale, 1, 1), power_of_two_near(unit)
+    binary_scale = power_of_two_near(scale)
     dense = slice(1, terms.first_sparse)
     raw = Terms(terms.design, 0 * terms.centre, binary_scale[dense], terms.has_intercept)
     centre = terms.widen(terms.centre, 0, 0) / binary_scale
@@ -133,7 +134,3 @@ def refine(
         if np.abs(correction).max() <= _SETTLED * np.abs(solution[1:]).max(initial=0):
             break
     return max(0.0, squares * (binary_unit / unit) ** 2 - projections @ projections)
-
-
-def _power_of_two(value: Array) -> Array:
-    return np.ldexp(0.5, np.frexp(value)[1])
