@@ -14,7 +14,7 @@ from sklearn.base import clone
 import surefit
 from benchmarks import data, rivals
 from benchmarks.harness import Options, held_out_loss, timed
-from surefit.api.warmup import warm_up
+from surefit.auto.warmup import warm_up
 from surefit.decisions.conformal import REPORTED_COVERAGES
 
 _BOOSTER = "booster alone"

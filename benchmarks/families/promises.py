@@ -11,7 +11,7 @@ import numpy as np
 import surefit
 from benchmarks import data
 from benchmarks.harness import Options, held_out_loss, timed
-from surefit.api.warmup import warm_up
+from surefit.auto.warmup import warm_up
 
 _SHIPPED_TABLES = (
     "adult",

@@ -8,7 +8,8 @@ import numpy as np
 import scipy.sparse
 
 from surefit import SVC, SVR, LinearSVC, LinearSVR, Perceptron
-from surefit.api.warmup import warm_up, warm_up_margins
+from surefit.api.warmup import warm_up_margins
+from surefit.auto.warmup import warm_up
 from surefit.runtime.cache import KernelCache
 from tests.support import wavy
 

@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 import surefit
+from surefit.cli import console
 
 QUICK = ("--models", "linear")
 
@@ -159,9 +160,35 @@ def test_a_real_ctrl_c_still_saves_a_model(loans, tmp_path):
 
 
 def test_after_warmup_the_demo_compiles_nothing(tmp_path):
-    for name in ("warmup", "demo"):
+    for name in ("warmup", "warmup", "demo"):
         arguments = [sys.executable, "-m", "surefit", name]
         finished = subprocess.run(
             arguments, cwd=tmp_path, capture_output=True, text=True, check=True
         )
     assert "Compiling" not in finished.stderr
+
+
+def test_predicting_leaves_the_slowest_libraries_unloaded_and_usable(loans, tmp_path):
+    surefit.save(surefit.Ridge().fit(loans["income", "grade"], loans["rate"]), tmp_path / "model")
+    loans.write_csv(tmp_path / "loans.csv")
+    program = """
+import atexit, sys
+from surefit.cli import main
+
+@atexit.register
+def afterwards():
+    loaded = {"pandas", "scipy.stats", "scipy.optimize"} & sys.modules.keys()
+    from scipy.stats import norm
+    print(sorted(loaded), norm.cdf(0))
+
+main(["predict", "model", "loans.csv"])
+"""
+    ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert ran.stdout.splitlines()[-1] == b"[] 0.5", ran.stderr
+
+
+def test_progress_names_a_candidate_whole(capsys):
+    with console.progress() as show:
+        show("GradientBoosting (new columns, random cuts), fold 1")
+        show("GradientBoosting (new columns, random cuts), fold 2, round 9")
+    assert capsys.readouterr().err == "Working on GradientBoosting (new columns, random cuts)\n"

@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# A message up to its first comma outside brackets.
+_SUBJECT = re.compile(r"(?:\([^)]*\)|[^,])*")
 _PIPED_WIDTH = 10_000
 
 
@@ -113,7 +115,7 @@ def _log_each_subject_once() -> Callable[[str], None]:
     logged = set()
 
     def log(message: str) -> None:
-        subject = message.partition(", ")[0]
+        subject = _SUBJECT.match(message)[0]  # type: ignore[index]
         if subject not in logged:
             logged.add(subject)
             note(f"Working on {subject}")

@@ -4,13 +4,15 @@ from typing import Any
 
 from surefit.cli import console
 from surefit.cli.options import AsJson, ModelPath, model_file
+from surefit.cli.startup import quick_imports
 
 
 def show(path: ModelPath, as_json: AsJson = False) -> None:
     """Print what a model file holds."""
-    from surefit.api.files import load
-    from surefit.report.summary import reference_models, task_sentence
-    from surefit.table.profile import treatment
+    with quick_imports():
+        from surefit.api.files import load
+        from surefit.report.summary import reference_models, task_sentence
+        from surefit.table.profile import treatment
 
     model = load(model_file(path))
     is_compared = hasattr(model, "leaderboard_")

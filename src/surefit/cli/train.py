@@ -153,7 +153,7 @@ def run_job(
     with quick_imports():
         from surefit.api.files import save
         from surefit.api.training import train
-        from surefit.api.warmup import compiling_elsewhere
+        from surefit.auto.warmup import compiling_elsewhere
         from surefit.report.page import Report
         from surefit.runtime.files import replacing
 

@@ -6,7 +6,8 @@ from surefit.core.errors import InputError
 
 def warmup() -> None:
     """Compile everything now, as in an image build."""
-    from surefit.api.warmup import compiling_elsewhere, warm_up, warm_up_the_rest
+    from surefit.api.warmup import warm_up_the_rest
+    from surefit.auto.warmup import compiling_elsewhere, warm_up
     from surefit.runtime.cache import cache_folder
 
     if cache_folder() is None:

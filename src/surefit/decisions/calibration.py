@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from typing import Literal
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from surefit.core import losses
 from surefit.core.stored import require, require_array, stored

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import r2_score
 
 from surefit.estimators.base import Estimator, Regressor
 from surefit.estimators.trees import _VotingClassifier
@@ -43,6 +42,8 @@ class _Forest(Estimator):
             if data.n_classes:
                 score = np.average(predicted.argmax(axis=1) == data.target, weights=data.weights)
             else:
+                from sklearn.metrics import r2_score
+
                 score = r2_score(data.target, predicted[:, 0], sample_weight=data.weights)
             learned["out_of_bag_"] = predicted, data.row_numbers, float(score)
         return model

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec import Meta
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -85,7 +84,7 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
             if name not in known:
                 raise unknown_name("parameter", name, known)
         space = Space(self.param_space or {}, lesson.table.shape[1] if self.select_columns else 0)
-        splits, scorer = self._splits(lesson), check_scoring(self.estimator, self.scoring)
+        splits, scorer = self._splits(lesson), _scorer(self.estimator, self.scoring)
         failures: list[Exception] = []
 
         def fit(trait: Trait, rows: Array) -> tuple[Copies, Any]:
@@ -160,8 +159,15 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
     def score(self, X: Any, y: Any) -> float:
         """By `scoring`, as in the search."""
         table = self._used(X)
-        return float(check_scoring(self.estimator_, self.scoring)(self.estimator_, table, y))
+        return float(_scorer(self.estimator_, self.scoring)(self.estimator_, table, y))
 
 
 def _with_columns(table: Any, is_used: Array | None) -> Any:
     return table if is_used is None else _safe_indexing(table, np.flatnonzero(is_used), axis=1)
+
+
+def _scorer(estimator: Any, scoring: Any) -> Any:
+    # Loading any model imports this module, and few of them need the metrics.
+    from sklearn.metrics import check_scoring
+
+    return check_scoring(estimator, scoring)

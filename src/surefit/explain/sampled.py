@@ -13,8 +13,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy
 import scipy.sparse
-from scipy.stats import rankdata
 
 from surefit.explain.mixing import cells_per_row, mixed
 from surefit.explain.players import players_of
@@ -62,7 +62,9 @@ def _representatives(group: Features, scores: Array, n_chosen: int) -> Features:
     """Rows picked one by one, each to pull the picks' averages back toward the group's."""
     numbers = group.numbers.astype(np.float64)
     is_missing, levels = np.isnan(numbers), group.codes.T[:, :, None] % _LEVELS_TO_MATCH
-    ranks = np.nan_to_num(rankdata(np.hstack([numbers, scores]), axis=0, nan_policy="omit"))
+    ranks = np.nan_to_num(
+        scipy.stats.rankdata(np.hstack([numbers, scores]), axis=0, nan_policy="omit")
+    )
     has_level = (levels == np.arange(_LEVELS_TO_MATCH)).reshape(group.n_rows, -1)
     # Ranks are scaled to vary about as much as an even choice between two levels.
     traits = np.hstack([2 * ranks / group.n_rows, is_missing, has_level])

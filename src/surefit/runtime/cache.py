@@ -21,10 +21,11 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 from surefit.runtime.files import replacing
 
-_IMPORT = re.compile(r"^\s*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
+_IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
 
 # Called before each compilation, so that a command can say why it is slow this once.
 compile_listeners: list[Callable[[], None]] = []
@@ -48,16 +49,18 @@ def cache_folder() -> Path | None:
 
 @cache
 def _read_module(root: Path, module: str) -> tuple[bytes, tuple[str, ...]]:
-    """A module's source and the names it imports; both empty if it is not under `root`."""
+    """A hash of a module's source, and the names it imports; empty if it is not under `root`."""
     stem = root.joinpath(*module.split("."))
     for path in (stem.with_suffix(".py"), stem / "__init__.py"):
         if path.is_file():
             source = path.read_bytes()
             imported = []
-            for parent, names, plain in _IMPORT.findall(source.decode()):
+            for parent, names, plain in _IMPORT.findall("\n" + source.decode()):
                 imported.append(parent or plain)
                 imported += [f"{parent}.{name}" for name in re.findall(r"\w+", names)]
-            return source, tuple(imported)
+            own = module.partition(".")[0]
+            within = (name for name in imported if name.partition(".")[0] == own)
+            return hashlib.sha256(source).digest(), tuple(within)
     return b"", ()
 
 
@@ -71,7 +74,7 @@ def source_digest(module: str) -> str:
     pending = [module]
     while pending:
         name = pending.pop()
-        if name not in sources and name.partition(".")[0] == package:
+        if name not in sources:
             sources[name], imported = _read_module(root, name)
             pending += imported
     if not sources[module]:
@@ -104,7 +107,8 @@ class KernelCache(caching.NullCache):
         return folder / f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Loading needs Numba's runtime, but not the registries that take 0.2 s to import.
+        rtsys.initialize(context)
         if path := self._path(signature, context.codegen()):
             with contextlib.suppress(OSError):
                 stored = path.read_bytes()

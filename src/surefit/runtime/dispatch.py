@@ -4,7 +4,9 @@ This file and cache.py are the only ones that lean on Numba's internals, which i
 dependency on Numba names one release series.
 """
 
+import gc
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from numba import types
@@ -15,6 +17,16 @@ from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NativeLowering
 
 from surefit.runtime.cache import KernelCache
+
+# These handle `with`, closures, array expressions and Numba's own inlining, which no kernel uses.
+_IDLE_PASSES = {
+    "with_lifting",
+    "inline_closure_likes",
+    "make_function_op_code_to_jit_function",
+    "inline_inlinables",
+    "literal_unroll",
+    "nopython_rewrites",
+}
 
 
 class _LinkedLibrary(JITCodeLibrary):
@@ -41,14 +53,21 @@ class _LowerForLinking(NativeLowering):
         return True
 
 
-class _CalleeCompiler(CompilerBase):
+class _EntryCompiler(CompilerBase):
+    lowering: type = NativeLowering
+
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.passes = [
-            (_LowerForLinking if step is NativeLowering else step, name)
-            for step, name in pipeline.passes
+            (self.lowering if step is NativeLowering else step, description)
+            for step, description in pipeline.passes
+            if step.name() not in _IDLE_PASSES
         ]
         return [pipeline]
+
+
+class _CalleeCompiler(_EntryCompiler):
+    lowering = _LowerForLinking
 
 
 class Callee(CPUDispatcher):
@@ -65,16 +84,28 @@ class Callee(CPUDispatcher):
 class Entry(CPUDispatcher):
     """A kernel as Python calls it. Only this form pays to compile the unpacking of arguments."""
 
-    callee: Callee
+    @cached_property
+    def callee(self) -> Callee:
+        options = self.targetoptions | {"no_cpython_wrapper": True}
+        return Callee(self.py_func, targetoptions=options, pipeline_class=_CalleeCompiler)
 
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.callee)
 
+    def compile(self, signature: Any) -> Any:
+        # The compiler keeps most of the millions of objects that it makes, so searching them for
+        # garbage would add a tenth to its time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Entry:
-    entry = Entry(function, targetoptions=options)
+    entry = Entry(function, targetoptions=options, pipeline_class=_EntryCompiler)
     entry._cache = KernelCache(function, options | {"fastmath": bool(options["fastmath"])})
-    inner = options | {"no_cpython_wrapper": True}
-    entry.callee = Callee(function, targetoptions=inner, pipeline_class=_CalleeCompiler)
     return entry

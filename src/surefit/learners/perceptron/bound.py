@@ -3,7 +3,7 @@
 import contextlib
 
 import numpy as np
-import scipy.optimize
+import scipy
 
 from surefit.learners.svm.linear.coordinate import stages
 from surefit.learners.svm.linear.problem import LinearProblem
