@@ -212,6 +212,7 @@ class LocalHost(Host):
 
     def forget(self, key: Key) -> None:
         self._ledger.forget(key)
+        # The ledger would wait for the next question, which may never come.
         self.shelf.drop(key)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse
 
 from surefit.core.errors import InputError, RowError, listed, quoted
-from surefit.runtime.kernel import Array, kernel, strided
+from surefit.runtime.kernel import Array, kernel, read_only, strided
 from surefit.runtime.parts import Absent, Parts
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
@@ -36,7 +36,8 @@ class Features:
     numbers: (rows, schema.numbers), float32 or float64 in either order; NaN is missing. This is
         often the user's own array, so nothing may write to it.
     codes: (schema.categories, rows), int32.
-    sparse: CSR of float64, from sparse input or the words of text; None if there is neither.
+    sparse: CSR of float64, from sparse input or the words of text; None if there is neither. This
+        too may be the user's own.
     parts: for a table that lies in parts, the `Features` of each. The blocks are then `Absent`.
     """
 
@@ -198,11 +199,13 @@ def read_codes(values: Any, column: Column) -> Array:
 
 
 def _as_sparse(table: Any) -> Any:
-    matrix = scipy.sparse.csr_array(table, dtype=np.float64)
-    if not matrix.has_canonical_format:
+    is_ready = type(table) is scipy.sparse.csr_array and table.dtype == np.float64
+    matrix = table if is_ready else scipy.sparse.csr_array(table, dtype=np.float64)
+    # A matrix remembers the answer, and a new wrapper around it would not.
+    if not (table if table.format == "csr" else matrix).has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    if not np.isfinite(matrix.data).all():
+    if _find_unusual(read_only(matrix.data))[0]:
         raise InputError("A sparse matrix cannot hold NaN or infinity. Replace those values.")
     return matrix
 

@@ -28,6 +28,8 @@ class Cells(NamedTuple):
     def whole(self) -> pl.Series:
         if self.picks is None:
             return self.values
+        if self.picks.min(initial=0) >= 0:
+            return self.values[self.picks]
         return self.values.extend_constant(None, 1).gather(self.picks)
 
 
@@ -161,7 +163,8 @@ def cells_of(column: Any, name: str) -> Cells:
     if not isinstance(column, pl.Series):
         return _pandas_cells(column, name)
     if isinstance(column.dtype, pl.Enum):
-        picks = column.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        codes = column.to_physical().cast(pl.Int32)
+        picks = (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
         return Cells(column.dtype.categories.alias(name), picks)
     if column.dtype == pl.Object:
         return Cells(_series_of(column.to_numpy(), name))
