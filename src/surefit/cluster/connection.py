@@ -2,11 +2,13 @@
 
 import logging
 import pkgutil
+import signal
 import sys
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any, NamedTuple
 
 from surefit.core.errors import ClusterError, quoted
@@ -33,7 +35,7 @@ def connected(cluster: Any) -> Iterator[Any]:
         ) from None
     with ExitStack() as stack:
         if isinstance(cluster, str) and cluster == "local":
-            cluster = stack.enter_context(_on_loopback(distributed))
+            cluster = _on_loopback(distributed, stack)
         if not isinstance(cluster, distributed.Client):
             cluster = _new_client(distributed, cluster)
             stack.callback(_close_quietly, cluster)
@@ -54,14 +56,30 @@ def current_client(run: Run) -> Any:
     return client
 
 
-def _on_loopback(distributed: Any) -> Any:
+def _on_loopback(distributed: Any, stack: ExitStack) -> Any:
+    """A cluster that `stack` will close.
+
+    Dask cannot close one that is half started, so Ctrl-C is kept from the thread that starts it.
+    """
     here = "127.0.0.1"
-    return distributed.LocalCluster(
-        host=here,
-        dashboard_address=f"{here}:0",
-        scheduler_kwargs={"dashboard": False},
-        silence_logs=logging.CRITICAL,
-    )
+    with ThreadPoolExecutor(1, initializer=_block_interrupts) as starter:
+        starting = starter.submit(
+            distributed.LocalCluster,
+            host=here,
+            dashboard_address=f"{here}:0",
+            scheduler_kwargs={"dashboard": False},
+            silence_logs=logging.CRITICAL,
+        )
+        stack.callback(lambda: starting.exception() or starting.result().close())
+        return starting.result()
+
+
+def _block_interrupts() -> None:
+    """A terminal sends Ctrl-C to the workers too. They inherit this thread's deafness to it."""
+    if hasattr(signal, "pthread_sigmask"):
+        # Starting the tracker unblocks the signal, so that must not be left until later.
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 def _new_client(distributed: Any, cluster: Any) -> Any:
