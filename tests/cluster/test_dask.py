@@ -28,6 +28,7 @@ from surefit.cluster.connection import connected
 from surefit.cluster.host import ClusterHost
 from surefit.cluster.jobs import Jobs
 from surefit.core.errors import ClusterError, InputError
+from surefit.estimators.partitions import computed, predicted_beside
 from surefit.runtime.run import Run, Stopped
 from surefit.table.large.sizes import streaming
 from tests.support import assert_same_trees, mixed_table, wavy
@@ -201,6 +202,31 @@ def test_a_dask_frame_is_scored_like_any_other(frame):
         metric = r2_score if name == "amount" else accuracy_score
         expected = metric(frame[name], model.fit(inputs(frame), frame[name]).predict(frame))
         assert model.score(lazy, lazy[name]) == pytest.approx(expected)
+
+
+@pytest.fixture
+def restless():
+    """y = a - b, in a frame that has its rows in another order each time, as a merge leaves it."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 2)), columns=["a", "b"])
+    lazy = dd.from_pandas(frame.assign(y=frame["a"] - frame["b"]), npartitions=4)
+    lazy = lazy.map_partitions(lambda part: part.sample(frac=1, ignore_index=True))
+    return lazy[["a", "b"]], lazy["y"]
+
+
+def test_rows_stay_with_their_targets_in_a_frame_of_no_fixed_order(restless):
+    X, y = restless
+    wrapper = surefit.GeneticSearchCV(surefit.LinearRegression(), {"random_state": [0]}).fit(X, y)
+    model = wrapper.best_estimator_
+    np.testing.assert_allclose(model.coef_, [1, -1])
+    assert wrapper.score(X, y) == pytest.approx(1)
+    assert model.importance(X, y).frame["importance"].min() > 1
+    rows, predicted, truth, weights = predicted_beside(model, X, y, None)
+    np.testing.assert_allclose(predicted, truth, atol=1e-12)
+    assert rows.index.equals(truth.index)
+    assert weights is None
+    stump = surefit.DecisionTreeRegressor(max_depth=1).fit(*computed(X, y))
+    assert stump.candidate_splits(X, y)["variance_reduction"].max() > 0.5
+    assert stump.cost_complexity_pruning_path(X, y).ccp_alphas[-1] > 0.5
 
 
 def test_lazy_predictions_are_those_of_the_fit_at_the_time(frame):
@@ -383,12 +409,15 @@ def test_commands_score_batches_on_the_workers(client, command, frame):
     assert there == here
 
 
-def test_a_local_cluster_listens_on_loopback_alone_and_is_closed():
+def test_a_local_cluster_listens_on_loopback_alone_ignores_ctrl_c_and_is_closed():
     def listening():
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         return {c.laddr for p in family for c in p.net_connections() if c.status == "LISTEN"}
 
     before = listening()
-    with connected("local"):
+    with connected("local") as client:
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
+        workers = client.run(os.getpid)
+        client.run(signal.raise_signal, signal.SIGINT)
+        assert client.run(os.getpid) == workers
     assert listening() <= before

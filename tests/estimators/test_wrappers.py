@@ -1,4 +1,7 @@
+from unittest.mock import Mock
+
 import numpy as np
+import polars as pl
 import pytest
 from sklearn import linear_model, multiclass, naive_bayes, neighbors, svm
 from sklearn.feature_extraction.text import CountVectorizer
@@ -8,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import surefit
 from surefit import SVC, CalibratedClassifier, OneVsOneClassifier, OneVsRestClassifier
+from surefit.estimators import base
 from surefit.learners.multiclass import Reduction
 from tests.support import wavy
 
@@ -103,3 +107,15 @@ def test_a_class_of_one_row_is_calibrated_too():
         chances = CalibratedClassifier(machine).fit(X, y).predict_proba(X)
         assert chances.shape == (80, 5)
         assert chances.min() > 0
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_column_kinds_are_decided_once_for_all_copies(wrapper, monkeypatch):
+    X, y = four_classes()
+    table = pl.DataFrame(X).with_columns(side=np.where(X[:, 0] > 0, "right", "left"))
+    monkeypatch.setattr(base, "infer_schema", infer_schema := Mock(wraps=base.infer_schema))
+    model = wrapper(surefit.LogisticRegression()).fit(table, y)
+    assert infer_schema.call_count == 1
+    # A pipeline is foreign to the wrapper, so each copy of it reads its own rows.
+    twin = wrapper(make_pipeline(surefit.LogisticRegression())).fit(table, y)
+    np.testing.assert_allclose(model.decision_function(table), twin.decision_function(table))

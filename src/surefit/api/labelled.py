@@ -160,7 +160,8 @@ def _streamed(
 def _partitioned(
     data: Any, reading: Mapping[str, Any], job_for: Callable[[Table], _Job], run: Run
 ) -> Labelled:
-    from surefit.cluster.collections import DaskTable, blank_of
+    from surefit.cluster.collections import DaskTable
+    from surefit.cluster.partitions import blank_of
 
     heading = open_table(blank_of(data), reading, Purpose())
     job = job_for(heading)

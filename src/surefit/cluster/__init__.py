@@ -7,5 +7,6 @@ holder.py       its dealings with one worker
 keeper.py       that worker's side
 line.py         a direct connection between the two
 batches.py      a file as a table: read here, kept there
-collections.py  Dask frames and arrays as tables
+collections.py  Dask frames and arrays as tables to learn from
+partitions.py   predicting for their partitions, and gathering them
 """

@@ -16,6 +16,7 @@ from surefit.cluster.connection import current_client, sound_workers
 from surefit.cluster.host import ClusterHost
 from surefit.cluster.jobs import Jobs, finished
 from surefit.cluster.keeper import keep_here
+from surefit.cluster.partitions import blank_of, partitions_of
 from surefit.core.errors import InputError, RowError
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
@@ -88,8 +89,7 @@ class DaskTable(LargeTable):
         wants_index = has_index and hasattr(self._blank, "index")
         self._choice = _Choice(beside, left_out, kinds or {}, wants_index)
         lazy = [each for each in (table, *others) if frames.is_dask(each)]
-        # Optimising merges files into partitions, and more of them where fewer columns are read.
-        partitions = [_partitions(each, optimise=len(lazy) == 1) for each in lazy]
+        partitions = [partitions_of(each, is_alone=len(lazy) == 1) for each in lazy]
         if len(set(map(len, partitions))) > 1:
             raise _misaligned()
         self._partitions = list(zip(*partitions, strict=True))
@@ -161,28 +161,6 @@ class DaskTable(LargeTable):
         return stand_in(outlines, ClusterHost(self._client, load, self.run))
 
 
-def _partitions(collection: Any, *, optimise: bool = True) -> list[Any]:
-    if not hasattr(collection, "rechunk"):
-        return list(collection.to_delayed(optimize_graph=optimise))
-    if collection.ndim == 2 and collection.numblocks[1] > 1:
-        collection = collection.rechunk({1: -1})
-    return list(collection.to_delayed().ravel())
-
-
-def blank_of(collection: Any) -> Any:
-    """The columns of a Dask frame or array, with no rows."""
-    if hasattr(collection, "rechunk"):
-        return frames.as_table(np.empty((0, *map(int, collection.shape[1:])), collection.dtype))
-    return frames.as_table(dask.dataframe.utils.make_meta(collection))
-
-
-def first_row_of(collection: Any) -> Any:
-    for partition in _partitions(collection):
-        if len(row := partition[:1].compute()):
-            break
-    return row
-
-
 def _named(table: Any) -> Any:
     return pd.DataFrame(table).set_axis(frames.positional_names(table.shape[1]), axis=1)
 
@@ -237,23 +215,3 @@ def _shelve(
 ) -> tuple[str | None, dict[int, Outline]]:
     parts = read(order, *partition)
     return keep_here(name, parts), {number: outline_of(part) for number, part in parts.items()}
-
-
-def by_partition(answer: Callable[[Any, Any], Any], model: Any, table: Any, example: Any) -> Any:
-    """A Dask array of `answer(model, partition)`, whose rows are like the array `example`'s."""
-    import dask.array
-
-    shared, blank = dask.delayed(model, traverse=False, pure=False), example[:0]
-    partitions = _partitions(table)
-    lengths = table.chunks[0] if hasattr(table, "rechunk") else [np.nan] * len(partitions)
-    of_partition = dask.delayed(functools.partial(_answer, answer, blank), pure=False)
-    return dask.array.concatenate(
-        [
-            dask.array.from_delayed(of_partition(shared, each), (n, *blank.shape[1:]), meta=blank)
-            for each, n in zip(partitions, lengths, strict=True)
-        ]
-    )
-
-
-def _answer(answer: Callable[[Any, Any], Any], blank: Any, model: Any, partition: Any) -> Any:
-    return answer(model, partition) if len(partition) else blank

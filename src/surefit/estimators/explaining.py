@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.core.errors import InputError, quoted
 from surefit.core.metrics import metric_named
 from surefit.estimators.explanations import DependenceTable, Explanation, ImportanceTable, Outputs
+from surefit.estimators.partitions import computed
 from surefit.explain.budget import Predict
 from surefit.explain.contributions import contributions
 from surefit.explain.dependence import partial_dependence
@@ -59,6 +60,7 @@ class Explaining:
             Log loss or RMSE by default; accuracy for a classifier without probabilities.
         """
         check_is_fitted(self)
+        X, y, sample_weight = computed(X, y, sample_weight)
         table, outputs, run = frames.as_table(X), self._outputs(), Run.on(self.n_jobs)
         data, _ = self._dataset(self.schema_, table, y, sample_weight, None, None, outputs.classes)
         if data.target.size > data.n_rows:
@@ -86,6 +88,7 @@ class Explaining:
         column : str or int
             The name or position of a number, a date or a category.
         """
+        X, sample_weight = computed(X, sample_weight)
         features, outputs, run = self._features(X), self._outputs(), Run.on(self.n_jobs)
         if not isinstance(column, str):
             names = player_names(self.schema_)

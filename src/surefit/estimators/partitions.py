@@ -1,8 +1,8 @@
-"""Predicting for a Dask frame or array: a partition at a time, and only when asked to compute."""
+"""Predicting for a Dask frame or array a partition at a time, and keeping its rows in step."""
 
 import copy
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
@@ -20,7 +20,7 @@ def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
     def predict(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if not frames.is_dask(X):
             return method(self, X, *others, **named)
-        from surefit.cluster.collections import by_partition, first_row_of
+        from surefit.cluster.partitions import by_partition, first_row_of
 
         check_is_fitted(self)
         if hasattr(self, "schema_"):
@@ -36,9 +36,27 @@ def lazy_on_dask(method: Callable[..., Any]) -> Callable[..., Any]:
     return predict
 
 
-def computed(*values: Any) -> tuple[Any, ...]:
-    """The values, with Dask collections among them brought here."""
-    return tuple(each.compute() if frames.is_dask(each) else each for each in values)
+def computed(*values: Any) -> Sequence[Any]:
+    """The values, with Dask collections among them brought here.
+
+    Pass all that go row by row with each other in one call. A frame that was shuffled or merged
+    has its rows in another order each time that it is computed.
+    """
+    if not any(map(frames.is_dask, values)):
+        return values
+    from surefit.cluster.partitions import gathered
+
+    return gathered(values)
+
+
+def predicted_beside(estimator: Any, X: Any, *others: Any) -> Sequence[Any]:
+    """X's rows, their predictions and `others`, all here and in step. A Dask X is not gathered."""
+    if not frames.is_dask(X):
+        return X, estimator.predict(X), *computed(*others)
+    from surefit.cluster.partitions import answered_beside
+
+    check_is_fitted(estimator)
+    return answered_beside(type(estimator).predict, estimator, X, others)
 
 
 def _call(

@@ -17,7 +17,7 @@ from surefit.core.errors import InputError, unknown_name
 from surefit.core.settings import Count, settings
 from surefit.core.splits import Split
 from surefit.estimators.base import MarginClassifier
-from surefit.estimators.partitions import lazy_on_dask
+from surefit.estimators.partitions import computed, lazy_on_dask
 from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson, take_rows
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run, Stopped
@@ -77,6 +77,11 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
     @property
     def best_estimator_(self) -> Any:
         return self.estimator_
+
+    @property
+    def _copies_read_alike(self) -> bool:
+        varies = self.select_columns or "kinds" in (self.param_space or {})
+        return not varies and super()._copies_read_alike
 
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
         known = self.estimator.get_params()
@@ -158,6 +163,7 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
 
     def score(self, X: Any, y: Any) -> float:
         """By `scoring`, as in the search."""
+        X, y = computed(X, y)
         table = self._used(X)
         return float(_scorer(self.estimator_, self.scoring)(self.estimator_, table, y))
 

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.core.errors import InputError
 from surefit.core.settings import check_settings
 from surefit.estimators.base import Classifier, Estimator, Regressor
+from surefit.estimators.partitions import computed
 from surefit.learners.trees.fit import class_weighted, fit_pruned_tree, pruning_path
 from surefit.learners.trees.frequencies import column_shares
 from surefit.learners.trees.model import TreeModel
@@ -97,6 +98,7 @@ class _Tree(Estimator):
         settings: Any = self
         if not 0 <= node < tree.n_nodes:
             raise InputError(f"There is no node {node}. They are numbered 0 to {tree.n_nodes - 1}.")
+        X, y, sample_weight = computed(X, y, sample_weight)
         table, classes = frames.as_table(X), vars(self).get("classes_")
         data, _ = self._dataset(self.schema_, table, y, sample_weight, None, None, classes)
         data = class_weighted(data, self)
@@ -113,6 +115,7 @@ class _Tree(Estimator):
         """Every `ccp_alpha` at which the tree of (X, y) shrinks, and what is then left of it."""
         settings: Any = self
         check_settings(self)
+        X, y, sample_weight = computed(X, y, sample_weight)
         table = frames.as_table(X)
         data, _ = self._dataset(self._schema(table), table, y, sample_weight, None, None)
         return pruning_path(data, settings, self._start_run())

@@ -20,10 +20,14 @@ from surefit.core.settings import Settings, check_settings, settings
 from surefit.core.splits import Split, SplitRule
 from surefit.core.stored import stored
 from surefit.estimators.base import Estimator
+from surefit.estimators.partitions import computed
 from surefit.learners.model import log_odds
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames
+from surefit.table.features import Features
+from surefit.table.large.parted import LargeTable
+from surefit.table.schema import Schema
 
 
 @settings
@@ -82,9 +86,13 @@ class Copies:
 
 @dataclass(frozen=True)
 class Lesson:
-    """What a wrapper was given. `rows` have some weight; `per_row` is passed on to each copy."""
+    """What a wrapper was given. `rows` have some weight; `per_row` is passed on to each copy.
+
+    features: the table as every copy would read it, if that is known.
+    """
 
     table: Any
+    features: Features | None
     target: Array
     weights: Array
     n_classes: int
@@ -100,6 +108,20 @@ class Lesson:
     @property
     def rows(self) -> Array:
         return np.flatnonzero(self.weights)
+
+    def cut(self, rows: Array, columns: Array | None) -> Any:
+        table = take_rows(self.table, rows)
+        return table if columns is None else np.asarray(table)[:, columns]
+
+
+class _AlreadyRead(LargeTable):
+    """An X that hands over its own features."""
+
+    def __init__(self, features: Features) -> None:
+        self._features, self.shape = features, (features.n_rows, features.schema.width)
+
+    def features(self, schema: Schema) -> Features:
+        return self._features
 
 
 class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
@@ -134,6 +156,7 @@ class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
             raise InputTypeError(f"estimator={self.estimator!r} is not an estimator instance.")
         if sample_weight is not None and not has_fit_parameter(self.estimator, "sample_weight"):
             raise InputError(f"{type(self.estimator).__name__} does not take sample_weight.")
+        X, y, sample_weight, groups, times = computed(X, y, sample_weight, groups, times)
         table = self._table(X)
         n_rows, *width = table.shape
         if not n_rows:
@@ -150,13 +173,20 @@ class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
             for name, values in given.items()
             if values is not None and has_fit_parameter(self.estimator, name)
         }
-        lesson = Lesson(table, target, weights, n_classes, learned.get("classes_"), rule, per_row)
+        features = _read_by(self.estimator, table) if self._copies_read_alike else None
+        classes = learned.get("classes_")
+        lesson = Lesson(table, features, target, weights, n_classes, classes, rule, per_row)
         learned["model_"] = self._teach(lesson, learned, self._start_run())
         names = frames.column_names(table)
         self.__dict__.update(learned, width_=width[0] if width else None, column_names_=names)
         if self.model_.caveat:
             warnings.warn(self.model_.caveat, ConvergenceWarning, stacklevel=2)
         return self
+
+    @property
+    def _copies_read_alike(self) -> bool:
+        """Whether the columns' kinds can be decided, and the rows read, once for all copies."""
+        return _is_learner(self.estimator) and not get_tags(self.estimator).input_tags.pairwise
 
     @abstractmethod
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
@@ -207,22 +237,21 @@ class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
         self, lesson: Lesson, rows: Array, y: Array, run: Run, estimator: Any = None
     ) -> Copies:
         """A copy of `estimator`, or of the wrapped one, fitted on these rows with targets `y`."""
-        copy, table, columns = (
-            clone(self.estimator if estimator is None else estimator),
-            take_rows(lesson.table, rows),
-            None,
-        )
-        if get_tags(copy).input_tags.pairwise:
-            table, columns = np.asarray(table)[:, rows], rows
+        copy = clone(self.estimator if estimator is None else estimator)
+        columns = rows if get_tags(copy).input_tags.pairwise else None
         per_row = {name: values[rows] for name, values in lesson.per_row.items()}
-        if not isinstance(copy, Estimator) or isinstance(copy, Wrapper):
-            return Copies((copy.fit(table, y, **per_row),), (columns,))
-        # Sharing the run lets Ctrl-C reach a copy on another thread, and bounds its threads.
+        if not _is_learner(copy):
+            return Copies((copy.fit(lesson.cut(rows, columns), y, **per_row),), (columns,))
         check_settings(copy)
-        own, table = copy._start_run(), frames.as_table(table)
-        extras = (per_row.get(name) for name in ("sample_weight", "groups", "times"))
+        if (features := lesson.features) is None:
+            features = _read_by(copy, lesson.cut(rows, columns))
+        elif len(rows) < features.n_rows:
+            features = features.take(rows)
+        # Sharing the run lets Ctrl-C reach a copy on another thread, and bounds its threads.
+        own = copy._start_run()
         shared = replace(run, threads=min(run.threads, own.threads), deadline=own.deadline)
-        copy._fit(*copy._dataset(copy._schema(table), table, y, *extras), shared)
+        extras = (per_row.get(name) for name in ("sample_weight", "groups", "times"))
+        copy._fit(*copy._dataset(features.schema, _AlreadyRead(features), y, *extras), shared)
         return Copies((copy,), (columns,))
 
 
@@ -271,6 +300,17 @@ class CrossFitted(Wrapper, CrossFittingSettings):
         splits = self._splits(lesson)
         final, *answers = run.map(fit_and_answer, [Split(lesson.rows, lesson.rows[:0]), *splits])
         return final, np.concatenate([split.test for split in splits]), np.concatenate(answers)
+
+
+def _is_learner(estimator: Any) -> bool:
+    """Whether it is one of surefit's own that wraps no other."""
+    return isinstance(estimator, Estimator) and not isinstance(estimator, Wrapper)
+
+
+def _read_by(learner: Estimator, table: Any) -> Features:
+    check_settings(learner)
+    table = frames.as_table(table)
+    return learner._encode(learner._schema(table), table)
 
 
 def take_rows(table: Any, rows: Array) -> Any:
