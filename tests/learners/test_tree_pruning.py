@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from surefit import DecisionTreeClassifier, DecisionTreeRegressor
+from surefit import DecisionTreeClassifier, DecisionTreeRegressor, InputError
 from surefit.learners.model import predictions
 from surefit.learners.trees import pruning
 from surefit.learners.trees.fit import fit_reference_tree, grow_tree
@@ -105,3 +105,9 @@ def test_the_reference_tree_is_short(loans, n_classes):
     lines = rule_lines(tree, data.features.schema, ["no", "yes"][:n_classes])
     assert 2 <= len(lines) <= 8 and all(line.startswith("if ") for line in lines)
     assert any("income" in line for line in lines) and not any("branch" in line for line in lines)
+
+
+def test_rows_that_cannot_be_split_are_refused_rather_than_pruned_to_a_leaf():
+    X = np.arange(40.0)[:, None]
+    with pytest.raises(InputError, match="only one group"):
+        DecisionTreeRegressor(ccp_alpha="cv").fit(X, X[:, 0], groups=np.zeros(40))

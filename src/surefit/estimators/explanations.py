@@ -19,6 +19,7 @@ from surefit.explain.importance import Importance
 from surefit.explain.reasons import top_reasons
 from surefit.explain.result import Contributions
 from surefit.figures.explanations import MOST_BARS, bar_figure, dependence_figure
+from surefit.learners.trees.wording import printable
 from surefit.runtime.kernel import Array
 from surefit.table.calendar import shows_clock
 from surefit.table.target import label_text
@@ -80,10 +81,6 @@ class _Shown(ABC):
             tbl_cell_numeric_alignment="RIGHT",
         ):
             return caption, render(table.head(_MOST_ROWS_SHOWN).with_columns(rounded))
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 class Explanation(_Shown):
@@ -220,7 +217,7 @@ class Explanation(_Shown):
     def _caption_and_table(self) -> tuple[str, pl.DataFrame]:
         found, sizes = self._found, self._mean_sizes()
         order = np.argsort(-sizes, kind="stable")[:_MOST_ROWS_SHOWN]
-        columns: dict[str, Any] = {"column": [_printable(self._columns[at]) for at in order]}
+        columns: dict[str, Any] = {"column": [printable(self._columns[at]) for at in order]}
         if self._n_rows > 1:
             columns["mean size"] = sizes[order]
         for row in range(min(self._n_rows, 5)):
@@ -261,7 +258,7 @@ class ImportanceTable(_Shown):
         caption = f"The {self._title} when a column is shuffled, on {counted(found.n_rows, 'row')}."
         if n_more := found.n_left_out + max(0, len(found.columns) - _MOST_ROWS_SHOWN):
             caption += f" Not shown: {counted(n_more, 'weaker column')}."
-        names = pl.Series("column", list(map(_printable, found.columns)), pl.String)
+        names = pl.Series("column", list(map(printable, found.columns)), pl.String)
         return caption, self.frame.with_columns(names)
 
 
@@ -300,9 +297,9 @@ class DependenceTable(_Shown):
         )
 
     def _caption_and_table(self) -> tuple[str, pl.DataFrame]:
-        found, table = self._found, self.frame.rename(_printable)
+        found, table = self._found, self.frame.rename(printable)
         if found.kind == "category":
-            levels = [*map(_printable, found.levels), None][: len(table)]
+            levels = [*map(printable, found.levels), None][: len(table)]
             table = table.with_columns(value=pl.Series(levels, dtype=pl.String))
         rows = counted(found.n_rows, "row")
         return f"The {self._title} for {rows}, as {quoted(found.column)} varies.", table

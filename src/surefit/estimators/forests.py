@@ -6,10 +6,10 @@ import numpy as np
 
 from surefit.estimators.base import Estimator, Regressor
 from surefit.estimators.trees import _VotingClassifier
+from surefit.explain.players import column_shares
 from surefit.learners.forest.fit import grow_forest
 from surefit.learners.forest.model import ForestModel
 from surefit.learners.forest.settings import ForestClassifierSettings, ForestSettings
-from surefit.learners.trees.frequencies import column_shares
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames

@@ -11,8 +11,8 @@ from surefit.core.errors import InputError
 from surefit.core.settings import check_settings
 from surefit.estimators.base import Classifier, Estimator, Regressor
 from surefit.estimators.partitions import computed
+from surefit.explain.players import column_shares
 from surefit.learners.trees.fit import class_weighted, fit_pruned_tree, pruning_path
-from surefit.learners.trees.frequencies import column_shares
 from surefit.learners.trees.model import TreeModel
 from surefit.learners.trees.pruning import PruningPath
 from surefit.learners.trees.rules import RuleList, tree_rules

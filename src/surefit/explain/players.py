@@ -38,3 +38,9 @@ def binned_players(binner: Any, sparse_columns: Any, schema: Schema) -> Array:
 
 def player_names(schema: Schema) -> list[str]:
     return schema.names + positional_names(schema.sparse_width)
+
+
+def column_shares(schema: Schema, gains: Array) -> Array:
+    """Each column's share of `gains`, which are by feature: numbers, categories, sparse columns."""
+    totals = np.bincount(np.concatenate(players_of(schema))[: len(gains)], gains, schema.width)
+    return totals / (totals.sum() or 1.0)

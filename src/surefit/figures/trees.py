@@ -5,7 +5,8 @@ from typing import Any
 
 from surefit.figures.style import ACCENT, CONTRAST, MUTED, label, new_figure
 from surefit.learners.trees.model import TreeModel
-from surefit.learners.trees.rules import Wording, branch_text, rule_at
+from surefit.learners.trees.rules import branch_text, rule_at
+from surefit.learners.trees.wording import Wording
 from surefit.table.schema import Schema
 
 _MOST_TIPS = 64

@@ -4,7 +4,8 @@ import numpy as np
 
 from surefit.explain.players import players_of
 from surefit.explain.trees.layout import EVERY_BRANCH, Branches, TreeSum, blank_branches
-from surefit.learners.trees.model import BLEND, LEAF, STAY, TreeModel
+from surefit.learners.trees.descent import BLEND, LEAF, STAY
+from surefit.learners.trees.model import TreeModel
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run
 from surefit.table.features import Features
@@ -25,8 +26,7 @@ def describe_tree(model: TreeModel, schema: Schema) -> TreeSum:
     asked = np.full(model.n_nodes + len(stays), LEAF)
     asked[splits] = position
     is_category = (model.features >= n_numbers) & (model.features < n_dense)
-    spans = np.column_stack([model.first_routes, model.first_routes + model.n_routes])
-    tests = (asked, is_category, model.thresholds, defaults, spans, model.routes)
+    tests = (asked, is_category, model.thresholds, defaults, model.links.route_spans, model.routes)
     branch_type = np.int8 if model.n_children.max() < 127 else np.int32
 
     def route(features: Features, run: Run) -> Branches:
@@ -52,7 +52,7 @@ def describe_tree(model: TreeModel, schema: Schema) -> TreeSum:
         constant=np.zeros(values.shape[1]),
         scale="score" if n_outputs == 1 else "probability",
         route=route,
-        divides_rows=bool((model.defaults[splits] == BLEND).any()),
+        divides_rows=model.links.most_endings > 1,
     )
 
 

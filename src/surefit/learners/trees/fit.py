@@ -8,12 +8,10 @@ from surefit.core.errors import InputError
 from surefit.core.losses import class_shares
 from surefit.core.settings import Settings
 from surefit.learners.trees import pruning
-from surefit.learners.trees.cells import sorted_cells
 from surefit.learners.trees.frequencies import unit_of
-from surefit.learners.trees.growth import grow
-from surefit.learners.trees.model import TreeModel
-from surefit.learners.trees.settings import TreeClassifierSettings, TreeSettings
-from surefit.learners.trees.workspace import (
+from surefit.learners.trees.growing.cells import Values, sorted_cells, values_at
+from surefit.learners.trees.growing.growth import grow
+from surefit.learners.trees.growing.workspace import (
     C45,
     CART,
     ENTROPY,
@@ -21,13 +19,15 @@ from surefit.learners.trees.workspace import (
     ID3,
     VARIANCE,
     Rules,
-    Sapling,
     new_workspace,
     with_room,
 )
+from surefit.learners.trees.model import TreeModel, count_features
+from surefit.learners.trees.settings import TreeClassifierSettings, TreeSettings
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, holdout
+from surefit.table.features import Features
 
 _ALGORITHMS = {"cart": CART, "id3": ID3, "c4.5": C45}
 _N_FOLDS = 5
@@ -80,7 +80,7 @@ def _cross_validated_alpha(data: Dataset, settings: TreeSettings, path: Array, r
         tree = _grown_and_pruned(data.take(split[0]), settings, run)
         return pruning.loss_by_alpha(tree, data.take(split[1]), alphas, run)
 
-    folds = data.rule.folds(data.strata, _N_FOLDS)
+    folds = data.rule.require_folds(data.strata, _N_FOLDS)
     memory = 4 * data.features.numbers.nbytes
     total = sum(run.map(losses, folds, bytes_each=memory), np.zeros(len(alphas)))
     # Of equal losses, the smallest tree's.
@@ -101,8 +101,7 @@ def _grown_and_pruned(data: Dataset, settings: TreeSettings, run: Run) -> TreeMo
         raise InputError("pruning='error_based' is for classes. Try 'mdl' or 'reduced_error'.")
     tree = grow_tree(data, settings, run)
     if method == "mdl":
-        n_features = data.features.numbers.shape[1] + len(data.features.codes)
-        return pruning.by_description_length(tree, n_features + data.features.n_sparse)
+        return pruning.by_description_length(tree, count_features(data.features))
     if method == "error_based" and isinstance(settings, TreeClassifierSettings):
         return pruning.by_error_estimates(tree, settings.confidence)
     return tree
@@ -117,12 +116,21 @@ def grow_tree(data: Dataset, settings: TreeSettings, run: Run) -> TreeModel:
     while grow(work, rules):
         run.check()
         work = work._replace(sapling=with_room(work.sapling))
-    tree = _as_model(work.sapling, unit)
+    nodes, averages, routes = work.sapling.grown()
+    # The cells are most of the memory, and the model needs room for its own copy of the nodes.
+    del cells, work
+    tree = _as_model(nodes, averages, routes, unit, *_thresholds(nodes, data.features, values))
     if not settings.smoothing:
         return tree
-    predicted, trust = tree.predicted.copy(), tree.weights / (tree.weights + settings.smoothing)
-    if data.n_classes:
-        predicted[0] = class_shares(data.target, weights, data.n_classes)
+    root = class_shares(data.target, weights, data.n_classes) if data.n_classes else None
+    return _smoothed(tree, settings.smoothing, root)
+
+
+def _smoothed(tree: TreeModel, n_rows: float, root: Array | None) -> TreeModel:
+    """Each node's prediction drawn toward its parent's, as if by `n_rows` more rows."""
+    predicted, trust = tree.predicted.copy(), tree.weights / (tree.weights + n_rows)
+    if root is not None:
+        predicted[0] = root
     for nodes in tree.generations:
         inherited = predicted[tree.parents[nodes]]
         predicted[nodes] = inherited + trust[nodes, None] * (predicted[nodes] - inherited)
@@ -152,12 +160,24 @@ def _rules(data: Dataset, settings: TreeSettings, unit: float) -> Rules:
     )
 
 
-def _as_model(sapling: Sapling, unit: float) -> TreeModel:
-    status = sapling.status[0]
-    nodes, averages = (
-        sapling.nodes[: status["n_nodes"]],
-        sapling.averages[: status["n_nodes"]] * unit,
+def _thresholds(nodes: Array, features: Features, values: Values) -> tuple[Array, Array]:
+    """Each node's threshold, midway between two values, and its margin. Without one, infinity."""
+    thresholds, margins = np.full(len(nodes), np.inf), np.zeros(len(nodes))
+    cuts = np.flatnonzero(nodes["low_row"] != nodes["high_row"])
+    low, high = (
+        values_at(features, values, nodes["feature"][cuts], nodes[side][cuts])
+        for side in ("low_row", "high_row")
     )
+    middle = low / 2 + high / 2
+    thresholds[cuts] = np.where((low <= middle) & (middle < high), middle, low)
+    margins[cuts] = thresholds[cuts] - low
+    return thresholds, margins
+
+
+def _as_model(
+    nodes: Array, averages: Array, routes: Array, unit: float, thresholds: Array, margins: Array
+) -> TreeModel:
+    averages = averages * unit
     with np.errstate(over="ignore"):
         impurities = nodes["impurity"] * unit * unit
     return TreeModel(
@@ -170,12 +190,12 @@ def _as_model(sapling: Sapling, unit: float) -> TreeModel:
         saw_missing=nodes["saw_missing"].copy(),
         n_rows=nodes["n_rows"].copy(),
         depths=nodes["depth"].copy(),
-        thresholds=nodes["threshold"].copy(),
-        margins=nodes["margin"].copy(),
+        thresholds=thresholds,
+        margins=margins,
         n_offered=nodes["n_offered"].copy(),
         weights=nodes["weight"].copy(),
         impurities=impurities,
         averages_seen=averages,
         predicted=averages,
-        routes=sapling.routes[: status["n_routes"]].copy(),
+        routes=routes.copy(),
     )

@@ -8,7 +8,6 @@ from surefit.learners.model import Model, log_odds
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.features import Features
-from surefit.table.schema import Schema
 
 
 class FrequencyModel(Model):
@@ -29,17 +28,3 @@ class FrequencyModel(Model):
 def unit_of(values: Array) -> float:
     """A power of two near the largest size. Dividing by it is exact, and makes squares safe."""
     return float(np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1))
-
-
-def column_shares(schema: Schema, gains: Array) -> Array:
-    """Each column's share of `gains`, which are by feature: numbers, categories, sparse columns."""
-    if schema.sparse_width:
-        totals = np.pad(gains, (0, schema.width - len(gains)))
-    else:
-        position_of = {column.name: position for position, column in enumerate(schema.columns)}
-        names = [number.column for number in schema.numbers]
-        names += [category.name for category in schema.categories]
-        names += [text.name for text in schema.of_kind("text") for _ in text.levels]
-        positions = np.array([position_of[name] for name in names[: len(gains)]], np.int64)
-        totals = np.bincount(positions, gains, schema.width)
-    return totals / (totals.sum() or 1.0)

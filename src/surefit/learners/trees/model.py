@@ -1,4 +1,4 @@
-"""A single tree as arrays by node, and prediction.
+"""A single tree as arrays by node.
 
 Node 0 is the root. A node's children stand together, somewhere after it, so nothing here recurses.
 Features are numbered: numbers, then categories, then sparse columns.
@@ -6,32 +6,17 @@ Features are numbered: numbers, then categories, then sparse columns.
 
 from dataclasses import fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, require_indices, stored
+from surefit.learners.trees.descent import BLEND, LEAF, STAY, Endings, Links, descend
 from surefit.learners.trees.frequencies import FrequencyModel
-from surefit.runtime.kernel import Array, Strided, kernel, read_only, strided, unsigned
+from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
-
-LEAF = -1
-# Besides a branch, the default can be to go down all of them in proportion, or to stop at the node.
-BLEND, STAY = -1, -2
-
-_ROWS_IN_STEP = 128
-_NO_SPARSE = scipy.sparse.csr_array((0, 0))
-
-
-class Endings(NamedTuple):
-    """Where rows come to rest, in the order of the rows. A row's shares add up to 1."""
-
-    rows: Array
-    nodes: Array
-    shares: Array
 
 
 @stored
@@ -78,20 +63,16 @@ class TreeModel(FrequencyModel):
         # The children of the splits tile all the nodes but the root, so each has one parent.
         is_tiled = np.array_equal(np.append(first[order], n_nodes), np.cumsum([1, *count[order]]))
         is_tree = is_tiled and (first > splits).all() and (count >= 2).all()
-        require(
-            is_tree and (self.features >= LEAF).all() and self.predicted.size, "a link is broken"
-        )
+        require(is_tree and (self.features >= LEAF).all(), "a link is broken")
+        require(self.predicted.size, "it predicts nothing")
         require_indices(self.defaults[splits] - STAY, count - STAY)
         require_indices(self.first_routes, len(self.routes) + 1)
         require_indices(self.n_routes, len(self.routes) + 1 - self.first_routes)
         n_routes = self.n_routes[splits]
         owners, routes = spread_out(self.first_routes[splits], n_routes)
         require_indices(self.routes[routes, 1], count[owners])
-        parents = self.parents[1:]
-        require(
-            self.depths[0] == 0 and (self.depths[1:] == self.depths[parents] + 1).all(),
-            "bad depths",
-        )
+        depths = np.append(0, self.depths[self.parents[1:]] + 1)
+        require(np.array_equal(self.depths, depths), "bad depths")
 
     @property
     def n_nodes(self) -> int:
@@ -145,49 +126,27 @@ class TreeModel(FrequencyModel):
         return replace(self, **kept)
 
     @cached_property
-    def _links(self) -> tuple[Array, ...]:
-        spans = np.column_stack([self.first_routes, self.first_routes + self.n_routes])
-        hot = (self.features, self.thresholds, self.first_children)
-        return *hot, self.n_children, self.defaults, spans, self.routes, self.weights
-
-    def endings(self, features: Features, run: Run) -> Endings:
-        sparse = _NO_SPARSE if features.sparse is None else features.sparse
-        table = (
-            strided(features.numbers),
-            features.numbers.shape[1],
-            read_only(features.codes),
-            read_only(sparse.indptr.astype(np.int64, copy=False)),
-            read_only(sparse.indices.astype(np.int64, copy=False)),
-            read_only(sparse.data),
+    def links(self) -> Links:
+        is_blended = (self.defaults[self.splits] == BLEND).any()
+        return Links(
+            features=self.features,
+            thresholds=self.thresholds,
+            first_children=self.first_children,
+            n_children=self.n_children,
+            defaults=self.defaults,
+            route_spans=np.column_stack([self.first_routes, self.first_routes + self.n_routes]),
+            routes=self.routes,
+            weights=self.weights,
+            most_endings=self.n_nodes if is_blended else 1,
         )
-        n_features = features.numbers.shape[1] + len(features.codes) + features.n_sparse
-        require(self._highest_feature < n_features, "its columns do not match")
-
-        reached = np.zeros(features.n_rows, np.int32)
-
-        def descend(rows: slice) -> list[Array]:
-            parts: list[tuple[Array, ...]] = []
-            row, going = rows.start, np.empty(_ROWS_IN_STEP, np.int64)
-            _follow_numbers(*self._links[:3], *table[:2], row, rows.stop, going, reached)
-            while row < rows.stop or not parts:
-                room = rows.stop - row + self._most_endings
-                ends, shares = np.empty((2, room), np.int64), np.empty(room)
-                row, n_ends = _descend(
-                    self._links, *table, row, rows.stop, reached, ends, shares, self._most_endings
-                )
-                parts.append((*ends[:, :n_ends], shares[:n_ends]))
-            return _joined(parts)
-
-        blocks = blocks_for_threads(features.n_rows, 60, run.threads)
-        return Endings(*_joined(run.map(descend, blocks)))
 
     @cached_property
     def _highest_feature(self) -> int:
         return int(self.features.max())
 
-    @cached_property
-    def _most_endings(self) -> int:
-        return self.n_nodes if (self.defaults[self.splits] == BLEND).any() else 1
+    def endings(self, features: Features, run: Run) -> Endings:
+        require(self._highest_feature < count_features(features), "its columns do not match")
+        return descend(self.links, features, run)
 
     def averages(self, features: Features, run: Run) -> Array:
         rows, nodes, shares = self.endings(features, run)
@@ -203,7 +162,7 @@ class TreeModel(FrequencyModel):
             rows, nodes, shares = steps[-1]
             going = nodes > 0
             steps.append(Endings(rows[going], self.parents[nodes[going]], shares[going]))
-        rows, nodes, shares = _joined(steps)
+        rows, nodes, shares = Endings.joined(steps)
         return scipy.sparse.csr_array((shares, (rows, nodes)), (features.n_rows, self.n_nodes))
 
 
@@ -213,115 +172,5 @@ def spread_out(starts: Array, counts: Array) -> tuple[Array, Array]:
     return owners, np.arange(len(owners)) + (starts - (np.cumsum(counts) - counts))[owners]
 
 
-def _joined(parts: list[Any]) -> list[Array]:
-    return (
-        list(parts[0]) if len(parts) == 1 else [np.concatenate(p) for p in zip(*parts, strict=True)]
-    )
-
-
-@kernel(inline=True)
-def _find(ordered: Array, wanted: int) -> int:
-    low, high = 0, len(ordered)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        low, high = (low, middle) if ordered[unsigned(middle)] > wanted else (middle, high)
-    return low if len(ordered) and ordered[low] == wanted else -1
-
-
-@kernel
-def _follow_numbers(
-    features: Array,
-    thresholds: Array,
-    first_children: Array,
-    numbers: Strided,
-    n_numbers: int,
-    start: int,
-    stop: int,
-    going: Array,
-    reached: Array,
-) -> None:
-    """Take many rows down in step, for as long as they meet splits on numbers that they have.
-
-    One row alone would wait for each of its loads in turn.
-    """
-    for first in range(start, stop if n_numbers else start, len(going)):
-        n_going = min(len(going), stop - first)
-        for walk in range(n_going):
-            going[walk] = first + walk
-        while n_going:
-            n_walks, n_going = n_going, 0
-            for walk in range(n_walks):
-                row = going[walk]
-                node = unsigned(reached[unsigned(row)])
-                feature = min(unsigned(np.int64(features[node])), unsigned(n_numbers - 1))
-                value = numbers.cells[
-                    unsigned(row * numbers.row_step) + feature * unsigned(numbers.column_step)
-                ]
-                moves = (np.int64(feature) == features[node]) & (value == value)
-                child = first_children[node] + (value > thresholds[node])
-                reached[unsigned(row)] += (child - np.int64(node)) * moves
-                going[unsigned(n_going)] = row
-                n_going += moves
-
-
-@kernel
-def _descend(
-    links: tuple[Array, ...],
-    numbers: Strided,
-    n_numbers: int,
-    codes: Array,
-    sparse_starts: Array,
-    sparse_columns: Array,
-    sparse_values: Array,
-    row: int,
-    stop: int,
-    reached: Array,
-    ends: Array,
-    shares: Array,
-    most_endings: int,
-) -> tuple[int, int]:
-    """Go on from the nodes `reached` while there is room. Returns the next row and the count."""
-    features, thresholds, first_children, n_children, defaults, spans, routes, weights = links
-    n_ends = 0
-    while row < stop and n_ends + most_endings <= len(shares):
-        # A blend appends the other branches as endings, which are then followed in their turn.
-        end, n_ends = n_ends, n_ends + 1
-        ends[1, end], shares[end] = reached[row], 1.0
-        while end < n_ends:
-            node = unsigned(ends[1, end])
-            while features[node] != LEAF:
-                feature, branch = features[node], np.int64(defaults[node])
-                if feature < n_numbers:
-                    at = unsigned(row * numbers.row_step + feature * numbers.column_step)
-                    if numbers.cells[at] == numbers.cells[at]:
-                        node = unsigned(
-                            first_children[node] + (numbers.cells[at] > thresholds[node])
-                        )
-                        continue
-                elif feature < n_numbers + len(codes):
-                    own = routes[spans[node, 0] : spans[node, 1]]
-                    found = _find(own[:, 0], codes[feature - n_numbers, row])
-                    branch = branch if found < 0 else own[found, 1]
-                else:
-                    first = sparse_starts[row]
-                    found = _find(
-                        sparse_columns[first : sparse_starts[row + 1]],
-                        feature - n_numbers - len(codes),
-                    )
-                    branch = (0.0 if found < 0 else sparse_values[first + found]) > thresholds[node]
-                if branch == STAY:
-                    break
-                child = first_children[node]
-                if branch == BLEND:
-                    for other in range(child + 1, child + n_children[node]):
-                        ends[1, n_ends], shares[n_ends] = (
-                            other,
-                            shares[end] * weights[other] / weights[node],
-                        )
-                        n_ends += 1
-                    shares[end] *= weights[child] / weights[node]
-                node = unsigned(child + max(branch, 0))
-            ends[0, end], ends[1, end] = row, node
-            end += 1
-        row += 1
-    return row, n_ends
+def count_features(features: Features) -> int:
+    return int(features.numbers.shape[1] + len(features.codes) + features.n_sparse)

@@ -9,10 +9,12 @@ import polars as pl
 from scipy import special
 
 from surefit.core.errors import unknown_name
+from surefit.learners.trees.descent import BLEND
 from surefit.learners.trees.fit import grow_tree
-from surefit.learners.trees.model import BLEND, TreeModel
-from surefit.learners.trees.rules import Condition, Wording, branch_conditions
+from surefit.learners.trees.model import TreeModel, count_features
+from surefit.learners.trees.rules import branch_conditions
 from surefit.learners.trees.settings import TreeClassifierSettings, TreeSettings
+from surefit.learners.trees.wording import Condition, Wording
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
@@ -34,8 +36,7 @@ def candidate_splits(
 ) -> pl.DataFrame:
     """The node whose rows are `data`, then each feature's best split, or all splits of `column`."""
     wording, features = Wording(data.features.schema, is_brief=True), data.features
-    n_features = features.numbers.shape[1] + len(features.codes) + features.n_sparse
-    names = [wording.name(feature) for feature in range(n_features)]
+    names = [wording.name(feature) for feature in range(count_features(features))]
     if column is not None and column not in names:
         raise unknown_name("column", column, names)
     tallies = _Tallies(data)
@@ -46,9 +47,8 @@ def candidate_splits(
         if stump.n_nodes == 1:
             continue
         if column is None or len(alone.codes):
-            splits: Any = [
-                (branch_conditions(stump, 0), tallies.by_branch(_branches(stump, alone, run)))
-            ]
+            sums = tallies.by_branch(_branches(stump, alone, run))
+            splits: Any = [(branch_conditions(stump, 0), sums)]
         else:
             splits = _every_threshold(stump, alone.numbers[:, 0], tallies)
         for conditions, branches in splits:
@@ -147,9 +147,8 @@ class _Tallies:
 
 
 def _entropy(counts: Array) -> Any:
-    return special.entr(counts.clip(0) / counts.sum(axis=-1, keepdims=True)).sum(axis=-1) / np.log(
-        2
-    )
+    shares = counts.clip(0) / counts.sum(axis=-1, keepdims=True)
+    return special.entr(shares).sum(axis=-1) / np.log(2)
 
 
 def _gini(counts: Array) -> Any:

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from surefit.learners.trees.cells import Values, end_of_value, value_in
-from surefit.learners.trees.levels import search_levels
-from surefit.learners.trees.sweep import cell_at, sweep, x_log_x
-from surefit.learners.trees.workspace import C45, Rows, Rules, Scratch, Totals
+from surefit.learners.trees.growing.cells import Values, cell_of, end_of_value, value_in
+from surefit.learners.trees.growing.levels import search_levels
+from surefit.learners.trees.growing.sweep import cell_at, sweep, x_log_x
+from surefit.learners.trees.growing.workspace import C45, Rows, Rules, Scratch, Totals
 from surefit.runtime.kernel import Array, kernel, unsigned
 
 
@@ -41,13 +41,12 @@ def best_offer(
         is_open = best < 0 or rules.algorithm == C45
         offer.gain = (rules.least_gain if is_open else offers[best].gain) - 2 * tolerance
         n_missing = end_of_value(own, 0, values.starts[feature])
-        if not values.is_category[feature]:
-            _search_thresholds(
-                own, n_missing, values.usual[feature], rows, scratch, totals, rules, offer
-            )
-        else:
+        if values.is_category[feature]:
             n_left_out = n_missing * (rules.algorithm == C45)
             search_levels(own[n_left_out:], own[:n_left_out], rows, scratch, totals, rules, offer)
+        else:
+            usual = values.usual[feature]
+            _search_thresholds(own, n_missing, usual, rows, scratch, totals, rules, offer)
         if not offer.n_branches:
             continue
         if best < 0 or _beats(offer, offer.gain - offers[best].gain, offers[best], tolerance):
@@ -124,13 +123,12 @@ def _search_thresholds(
             offer.n_offered += n_cuts
             if last < 0:
                 continue
-            near, far = value_in(cell_at(sequence, is_falling, last)), usual
-            if last + 1 < len(sequence):
-                far = value_in(cell_at(sequence, is_falling, last + 1))
+            near, is_end = cell_at(sequence, is_falling, last), last + 1 == len(sequence)
+            far = cell_of(usual, 0) if is_end else cell_at(sequence, is_falling, last + 1)
             offer.gain, offer.n_branches = gain, 2
             offer.low, offer.high = min(near, far), max(near, far)
             offer.missing_branch = is_falling == moves_missing
-            if last < n_missing * moves_missing or (far == usual and not has_usual):
+            if last < n_missing * moves_missing or (is_end and not has_usual):
                 # The split parts missing values from all others.
                 offer.low, offer.high, offer.missing_branch = -1, -1, 1
             if is_c45:

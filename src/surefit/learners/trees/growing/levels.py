@@ -5,19 +5,21 @@ Each search fills in an offer, and writes the branch of each level to `branch_of
 
 from typing import Any
 
-from surefit.learners.trees.cells import end_of_value, position_in, value_in
-from surefit.learners.trees.sweep import (
+from surefit.learners.trees.growing.cells import end_of_value, value_in
+from surefit.learners.trees.growing.heap import pop, push
+from surefit.learners.trees.growing.sweep import (
     ALL,
     MOVED,
     REST,
     class_terms,
     least_weight,
     purity,
+    sample_of,
     start_sweep,
     sweep,
     x_log_x,
 )
-from surefit.learners.trees.workspace import (
+from surefit.learners.trees.growing.workspace import (
     CART,
     ENTROPY,
     MOST_EXHAUSTED_LEVELS,
@@ -26,8 +28,6 @@ from surefit.learners.trees.workspace import (
     Rules,
     Scratch,
     Totals,
-    pop,
-    push,
 )
 from surefit.runtime.kernel import Array, kernel
 
@@ -54,9 +54,8 @@ def search_levels(
         return
     starts = scratch.level_starts[: n_levels + 1]
     if rules.algorithm != CART:
-        _branch_for_each(
-            cells, left_out, starts, rows, scratch.branch_of_value, totals, rules, offer
-        )
+        branches = scratch.branch_of_value
+        _branch_for_each(cells, left_out, starts, rows, branches, totals, rules, offer)
         return
     offer.n_offered = 2.0 ** min(n_levels - 1, 1000) - 1
     if totals.n_present > 2 and n_levels <= MOST_EXHAUSTED_LEVELS:
@@ -84,10 +83,7 @@ def _try_in_order(
     for level in range(n_levels):
         weight = total = 0.0
         for cell in cells[starts[level] : starts[level + 1]]:
-            row_weight, detail = (
-                rows.samples[position_in(cell), 0],
-                rows.samples[position_in(cell), 1],
-            )
+            row_weight, detail = sample_of(rows, cell)
             weight += row_weight
             total += detail if label < 0 else row_weight * (detail == label)
         push(scratch.level_heap, level, -total / weight, -level)
@@ -97,9 +93,8 @@ def _try_in_order(
         for cell in cells[starts[level] : starts[level + 1]]:
             sequence[n_placed] = cell
             n_placed += 1
-    gain, last, _, _, _ = sweep(
-        sequence, 0, cells[:0], rows, totals, rules, offer.gain + totals.tolerance
-    )
+    bar = offer.gain + totals.tolerance
+    gain, last, _, _, _ = sweep(sequence, 0, cells[:0], rows, totals, rules, bar)
     if last >= 0:
         offer.gain, offer.n_branches = gain, 2
         for step in range(len(sequence)):
@@ -116,18 +111,14 @@ def _try_all_sets(
     rules: Rules,
     offer: Any,
 ) -> None:
-    n_levels, table, present = (
-        len(starts) - 1,
-        scratch.level_classes,
-        rows.present[: totals.n_present],
-    )
+    n_levels, table = len(starts) - 1, scratch.level_classes
+    present, least = rows.present[: totals.n_present], least_weight(rules, totals)
     for level in range(n_levels):
         for label in present:
             table[level, label] = 0
         for cell in cells[starts[level] : starts[level + 1]]:
-            table[level, int(rows.samples[position_in(cell), 1])] += rows.samples[
-                position_in(cell), 0
-            ]
+            row_weight, row_label = sample_of(rows, cell)
+            table[level, int(row_label)] += row_weight
     start_sweep(rows, totals, cells[:0], rules.measure)
     undivided = purity(totals.weight, totals.terms, rules.measure, rows.logs)
     chosen = best = n_moved = 0
@@ -145,16 +136,10 @@ def _try_all_sets(
         gain, lightest = -undivided, totals.weight
         for side in range(MOVED, REST + 1):
             weight, terms = class_terms(rows, side, totals.n_present, rules.measure)
-            gain, lightest = (
-                gain + purity(weight, terms, rules.measure, rows.logs),
-                min(lightest, weight),
-            )
+            gain += purity(weight, terms, rules.measure, rows.logs)
+            lightest = min(lightest, weight)
         has_rows = min(n_moved, len(cells) - n_moved) >= rules.min_leaf_rows
-        if (
-            has_rows
-            and lightest >= least_weight(rules, totals)
-            and gain > offer.gain + totals.tolerance
-        ):
+        if has_rows and lightest >= least and gain > offer.gain + totals.tolerance:
             offer.gain, offer.n_branches, best = gain, 2, chosen
     for level in range(n_levels):
         scratch.branch_of_value[value_in(cells[starts[level]])] = best >> level & 1
@@ -177,21 +162,17 @@ def _branch_for_each(
         own, weight = cells[starts[level] : starts[level + 1]], 0.0
         branch_of_value[value_in(own[0])] = level
         for cell in own:
-            weight += rows.samples[position_in(cell), 0]
-            rows.classes[int(rows.samples[position_in(cell), 1]), MOVED] += rows.samples[
-                position_in(cell), 0
-            ]
+            row_weight, row_label = sample_of(rows, cell)
+            weight += row_weight
+            rows.classes[int(row_label), MOVED] += row_weight
         for cell in own:
-            label = int(rows.samples[position_in(cell), 1])
+            label = int(sample_of(rows, cell)[1])
             gain += x_log_x(rows.classes[label, MOVED], rows.logs)
             rows.classes[label, MOVED] = 0
         sizes += x_log_x(weight, rows.logs)
         n_large += len(own) >= rules.min_leaf_rows and weight >= least_weight(rules, totals)
     if n_large >= 2 and gain - sizes > offer.gain + totals.tolerance:
-        offer.gain, offer.n_branches, offer.n_offered = (
-            gain - sizes,
-            len(starts) - 1,
-            len(starts) - 2,
-        )
+        offer.gain, offer.n_branches = gain - sizes, len(starts) - 1
+        offer.n_offered = offer.n_branches - 1
         unknown = x_log_x(totals.weight - known, rows.logs)
         offer.information = x_log_x(totals.weight, rows.logs) - sizes - unknown

@@ -10,15 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.trees.cells import position_in, value_in
-from surefit.learners.trees.workspace import ENTROPY, GINI, VARIANCE, Rows, Rules, Totals
+from surefit.learners.trees.growing.cells import position_in, value_in
+from surefit.learners.trees.growing.workspace import (
+    DETAIL,
+    ENTROPY,
+    GINI,
+    VARIANCE,
+    WEIGHT,
+    Rows,
+    Rules,
+    Totals,
+)
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.simd import convert
 
 # The columns of `Rows.classes`.
 ALL, MOVED, REST = range(3)
 # The columns of `Rows.cuts`.
-_N_MOVED, _WEIGHT, _MOVED_TERMS, _REST_TERMS = range(4)
+_N_MOVED, _MOVED_WEIGHT, _MOVED_TERMS, _REST_TERMS = range(4)
+
+
+@kernel(inline=True)
+def sample_of(rows: Rows, cell: int) -> tuple[float, float]:
+    """The WEIGHT and DETAIL of the cell's row."""
+    return rows.samples[position_in(cell), WEIGHT], rows.samples[position_in(cell), DETAIL]
 
 
 @kernel(inline=True)
@@ -55,8 +70,8 @@ def start_sweep(rows: Rows, totals: Totals, left_out: Array, measure: int) -> tu
     if not len(left_out):
         return totals.weight, totals.terms
     for cell in left_out:
-        position = position_in(cell)
-        rows.classes[int(rows.samples[position, 1]), REST] -= rows.samples[position, 0]
+        weight, label = sample_of(rows, cell)
+        rows.classes[int(label), REST] -= weight
     return class_terms(rows, REST, totals.n_present, measure)
 
 
@@ -89,7 +104,7 @@ def sweep(
     n_steps = min(len(sequence), totals.n_rows - len(left_out) - rules.min_leaf_rows)
     weight, undivided, measure = totals.weight, 0.0, rules.measure
     if measure == VARIANCE:
-        n_cuts = _sum_deviations(sequence, is_falling, n_steps, rows.samples, rows.cuts)
+        n_cuts = _sum_deviations(sequence, is_falling, n_steps, rows)
     else:
         weight, terms = start_sweep(rows, totals, left_out, measure)
         undivided = purity(weight, terms, measure, rows.logs)
@@ -98,16 +113,15 @@ def sweep(
     best_gain, best_step, best_moved = 0.0, -1, 0.0
     for number in range(n_cuts):
         cut = rows.cuts[unsigned(number)]
-        moved, rest = cut[_WEIGHT], weight - cut[_WEIGHT]
+        moved, rest = cut[_MOVED_WEIGHT], weight - cut[_MOVED_WEIGHT]
+        moved_terms, rest_terms = cut[_MOVED_TERMS], cut[_REST_TERMS]
         # The gain is `above / below`. Dividing is left for the few cuts that pass the bar.
-        above, below = cut[_MOVED_TERMS] * cut[_MOVED_TERMS] * factor, moved * rest
+        above, below = moved_terms * moved_terms * factor, moved * rest
         if measure == GINI:
-            above = (
-                cut[_MOVED_TERMS] * rest + cut[_REST_TERMS] * moved - (undivided + weight) * below
-            )
+            above = moved_terms * rest + rest_terms * moved - (undivided + weight) * below
         elif measure == ENTROPY:
             sides = x_log_x(moved, rows.logs) + x_log_x(rest, rows.logs)
-            above, below = cut[_MOVED_TERMS] + cut[_REST_TERMS] - sides - undivided, 1.0
+            above, below = moved_terms + rest_terms - sides - undivided, 1.0
         if (
             above > bar * below
             and cut[_N_MOVED] >= rules.min_leaf_rows
@@ -120,26 +134,21 @@ def sweep(
 
 @kernel(inline=True)
 def _ends_value(sequence: Array, is_falling: int, step: int) -> Any:
-    following = cell_at(sequence, is_falling, min(step + 1, len(sequence) - 1))
-    is_last = step + 1 == len(sequence)
-    return unsigned(
-        (value_in(cell_at(sequence, is_falling, step)) != value_in(following)) | is_last
-    )
+    value = value_in(cell_at(sequence, is_falling, step))
+    following = value_in(cell_at(sequence, is_falling, min(step + 1, len(sequence) - 1)))
+    return unsigned((value != following) | (step + 1 == len(sequence)))
 
 
 @kernel(inline=True)
-def _sum_deviations(
-    sequence: Array, is_falling: int, n_steps: int, samples: Array, cuts: Array
-) -> int:
+def _sum_deviations(sequence: Array, is_falling: int, n_steps: int, rows: Rows) -> int:
     """Write the sums at each cut. Every step writes and only a cut moves on: nothing branches."""
     n_cuts = unsigned(0)
     n_moved = moved = deviation = 0.0
     for step in range(n_steps):
-        position = position_in(cell_at(sequence, is_falling, step))
-        n_moved, moved = n_moved + 1, moved + samples[position, 0]
-        deviation += samples[position, 1]
-        cut = cuts[n_cuts]
-        cut[_N_MOVED], cut[_WEIGHT], cut[_MOVED_TERMS] = n_moved, moved, deviation
+        weight, own_deviation = sample_of(rows, cell_at(sequence, is_falling, step))
+        n_moved, moved, deviation = n_moved + 1, moved + weight, deviation + own_deviation
+        cut = rows.cuts[n_cuts]
+        cut[_N_MOVED], cut[_MOVED_WEIGHT], cut[_MOVED_TERMS] = n_moved, moved, deviation
         n_cuts += _ends_value(sequence, is_falling, step)
     return int(convert(n_cuts, np.int64))
 
@@ -148,11 +157,11 @@ def _sum_deviations(
 def _sum_class_terms(
     sequence: Array, is_falling: int, n_steps: int, rows: Rows, measure: int, rest_terms: float
 ) -> int:
-    samples, classes, logs, n_cuts = rows.samples, rows.classes, rows.logs, unsigned(0)
+    classes, logs, n_cuts = rows.classes, rows.logs, unsigned(0)
     n_moved = moved = moved_terms = 0.0
     for step in range(n_steps):
-        position = position_in(cell_at(sequence, is_falling, step))
-        weight, own = samples[position, 0], classes[unsigned(np.int64(samples[position, 1]))]
+        weight, label = sample_of(rows, cell_at(sequence, is_falling, step))
+        own = classes[unsigned(np.int64(label))]
         was_moved, was_rest = own[MOVED], own[REST]
         now_moved, now_rest = was_moved + weight, was_rest - weight
         own[MOVED], own[REST], n_moved, moved = now_moved, now_rest, n_moved + 1, moved + weight
@@ -163,7 +172,7 @@ def _sum_class_terms(
             moved_terms += weight * (was_moved + now_moved)
             rest_terms -= weight * (was_rest + now_rest)
         cut = rows.cuts[n_cuts]
-        cut[_N_MOVED], cut[_WEIGHT] = n_moved, moved
+        cut[_N_MOVED], cut[_MOVED_WEIGHT] = n_moved, moved
         cut[_MOVED_TERMS], cut[_REST_TERMS] = moved_terms, rest_terms
         n_cuts += _ends_value(sequence, is_falling, step)
     return int(convert(n_cuts, np.int64))

@@ -4,46 +4,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit.learners.trees.cells import Values
-from surefit.runtime.kernel import Array, kernel
+from surefit.learners.trees.growing.cells import Values
+from surefit.runtime.kernel import Array
 
 # How gains are measured. Gini impurity of two classes is twice the variance, and is found as that.
 VARIANCE, GINI, ENTROPY = range(3)
 CART, ID3, C45 = range(3)
 # Sets of up to this many levels are all tried, where no order of the levels is sure to do.
 MOST_EXHAUSTED_LEVELS = 10
+# The columns of `Sapling.members`, `Rows.samples` and `Division.moves`.
+ROW, MEMBER_WEIGHT = range(2)
+WEIGHT, DETAIL = range(2)
+BRANCH, POSITION = range(2)
+
+
+def _fields(dtype: type, *names: str) -> list[tuple[str, type]]:
+    return [(name, dtype) for name in names]
+
 
 NODE = np.dtype(
     [
-        *((name, np.int64) for name in ("first_member", "first_cell", "n_cells")),
+        *_fields(np.int64, "first_member", "first_cell", "n_cells"),
         # How far the arenas were in use when the node was made.
-        *((name, np.int64) for name in ("member_top", "cell_top")),
+        *_fields(np.int64, "member_top", "cell_top"),
         # The cells to search: all of them, and on a second visit those of the best feature.
-        *((name, np.int64) for name in ("search_start", "search_stop")),
-        *(
-            (name, np.float64)
-            for name in ("weight", "impurity", "threshold", "margin", "n_offered")
-        ),
-        *((name, np.int32) for name in ("n_rows", "depth", "feature", "first_child", "n_children")),
-        *((name, np.int32) for name in ("default", "saw_missing", "first_route", "n_routes")),
+        *_fields(np.int64, "search_start", "search_stop"),
+        *_fields(np.float64, "weight", "impurity", "n_offered"),
+        *_fields(np.int32, "n_rows", "depth", "feature", "first_child", "n_children"),
+        *_fields(np.int32, "default", "saw_missing", "first_route", "n_routes"),
+        # Rows with the values on either side of the threshold. They are equal if there is none.
+        *_fields(np.int32, "low_row", "high_row"),
     ],
     align=True,
 )
-# A feature's best split. A number is cut between the values numbered `low` and `high`.
+# A feature's best split. A number is cut between the cells `low` and `high`, or else they are -1.
 OFFER = np.dtype(
     [
-        *((name, np.float64) for name in ("gain", "information", "n_offered")),
-        *((name, np.int64) for name in ("feature", "start", "stop", "n_branches")),
-        *((name, np.int64) for name in ("low", "high", "missing_branch")),
+        *_fields(np.float64, "gain", "information", "n_offered"),
+        *_fields(np.int64, "feature", "start", "stop", "n_branches"),
+        *_fields(np.int64, "low", "high", "missing_branch"),
     ]
 )
 STATUS = np.dtype(
     [
-        (name, np.int64)
-        for name in (
-            *("n_nodes", "n_leaves", "n_pending", "n_routes", "member_top", "cell_top"),
-            *("nodes_wanted", "routes_wanted", "members_wanted", "cells_wanted"),
-        )
+        *_fields(np.int64, "n_nodes", "n_leaves", "n_pending", "n_routes"),
+        *_fields(np.int64, "member_top", "cell_top"),
+        *_fields(np.int64, "nodes_wanted", "routes_wanted", "members_wanted", "cells_wanted"),
     ]
 )
 
@@ -76,7 +82,7 @@ class Totals(NamedTuple):
 class Rows(NamedTuple):
     """The node in hand.
 
-    samples: by position, the weight and then the class or the weighted deviation from the mean.
+    samples: by position, the WEIGHT and a DETAIL: the class, or the weighted deviation.
     present: the classes that occur. classes: their weights in all, and on the two sides of a cut.
     logs: x log2 x for whole numbers.
     cuts: the running sums at each place where a sweep can cut.
@@ -106,7 +112,7 @@ class Scratch(NamedTuple):
 
 
 class Division(NamedTuple):
-    """moves: each member's branch, and its position there. The rest is by branch."""
+    """moves: each member's BRANCH, and its POSITION there. The rest is by branch."""
 
     moves: Array
     weights: Array
@@ -128,6 +134,11 @@ class Sapling(NamedTuple):
     members: Array
     cells: Array
     status: Array
+
+    def grown(self) -> tuple[Array, Array, Array]:
+        """The nodes, averages and routes that are in use."""
+        n_nodes, n_routes = self.status[0]["n_nodes"], self.status[0]["n_routes"]
+        return self.nodes[:n_nodes], self.averages[:n_nodes], self.routes[:n_routes]
 
 
 class Workspace(NamedTuple):
@@ -200,29 +211,11 @@ def with_room(sapling: Sapling) -> Sapling:
         larger[: len(array)] = array
         return larger
 
-    requests = ("nodes", "nodes", "nodes", "routes", "members", "cells")
-    arrays = (enlarged(a, f"{name}_wanted") for a, name in zip(sapling, requests, strict=False))
-    return Sapling._make([*arrays, sapling.status])
-
-
-@kernel
-def push(heap: Array, size: int, priority: float, item: int) -> None:
-    """Add to a heap of (priority, item). Of equal priorities, the highest item is on top."""
-    while size and (heap[(size - 1) >> 1, 0], heap[(size - 1) >> 1, 1]) < (priority, float(item)):
-        heap[size, 0], heap[size, 1] = heap[(size - 1) >> 1, 0], heap[(size - 1) >> 1, 1]
-        size = (size - 1) >> 1
-    heap[size, 0], heap[size, 1] = priority, item
-
-
-@kernel
-def pop(heap: Array, size: int) -> int:
-    """Take the top item. Its gap sinks to the bottom, and the last entry rises from there."""
-    top, gap = int(heap[0, 1]), 0
-    while 2 * gap + 2 < size:
-        child = 2 * gap + 1
-        child += (heap[child, 0], heap[child, 1]) < (heap[child + 1, 0], heap[child + 1, 1])
-        if child == size - 1:
-            break
-        heap[gap, 0], heap[gap, 1], gap = heap[child, 0], heap[child, 1], child
-    push(heap, gap, heap[size - 1, 0], int(heap[size - 1, 1]))
-    return top
+    return sapling._replace(
+        nodes=enlarged(sapling.nodes, "nodes_wanted"),
+        averages=enlarged(sapling.averages, "nodes_wanted"),
+        pending=enlarged(sapling.pending, "nodes_wanted"),
+        routes=enlarged(sapling.routes, "routes_wanted"),
+        members=enlarged(sapling.members, "members_wanted"),
+        cells=enlarged(sapling.cells, "cells_wanted"),
+    )
