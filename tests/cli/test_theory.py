@@ -154,4 +154,7 @@ def test_the_holdout_bound_counts_a_saved_models_errors(run, loans):
     errors = int((model.predict(X[400:]) != y[400:].to_numpy()).sum())
     assert (result["errors"], result["n"]) == (errors, 200)
     assert result["bound"] == theory.holdout_bound(errors=errors, n=200, delta=0.05)
+    loans[400:].write_csv("test.csv", separator="!")
+    marked = run("holdout-bound model.surefit test.csv --target default --json --separator !")
+    assert marked.json == result
     assert run("holdout-bound model.surefit --errors 3 --n 9").code == 2

@@ -59,6 +59,15 @@ def test_code_is_refused_by_name_and_the_earlier_file_stays(path, foreign, name)
     assert path.read_bytes() == before
 
 
+def test_empty_fields_are_left_out_and_come_back(tmp_path):
+    model = surefit.Ridge().fit({"size": [1.0, 2.0, 4.0], "town": ["a", "b", "a"]}, [1, 2, 3])
+    surefit.save(model, path := tmp_path / "model")
+    manifest = json.loads(safetensors.numpy.load_file(path)["manifest"].tobytes())
+    size, _ = manifest["fitted"]["schema_"]["fields"]["columns"]["items"]
+    assert size["fields"] == {"name": "size", "kind": "number"}
+    assert repr(surefit.load(path).schema_) == repr(model.schema_)
+
+
 def test_saving_says_when_training_rows_are_held(path, monkeypatch):
     monkeypatch.setattr(BoostedModel, "n_training_rows_held", 12)
     with pytest.warns(UserWarning, match="holds 12 training rows"):

@@ -32,8 +32,8 @@ class Evaluation(NamedTuple):
     warnings: list[str]
 
 
-class LabelledBatches:
-    """The rows that have a target, as amounts or class numbers, each with the name of its column.
+class _LabelledBatches:
+    """The rows that have a target, and apart from them that target, as amounts or class numbers.
 
     Once they have all been gone through, `n_rows` and `repairs` describe them.
     """
@@ -56,7 +56,7 @@ class LabelledBatches:
         self._tables, self._truth = batches_for(model, data, reading, purpose), truth
         self.n_rows, self.repairs = 0, list[str]()
 
-    def __iter__(self) -> Iterator[tuple[Table, str]]:
+    def __iter__(self) -> Iterator[tuple[Table, pl.Series]]:
         n_read = 0
         for table in self._tables:
             name = find_column(table.frame.columns, self._truth.name)
@@ -66,7 +66,7 @@ class LabelledBatches:
             labelled = table.without(target.are_missing(values))
             n_read, self.n_rows = n_read + len(values), self.n_rows + len(labelled.frame)
             if len(labelled.frame):
-                yield labelled, name
+                yield replace(labelled, frame=labelled.frame.drop(name)), labelled.frame[name]
         self.repairs = [*table.repairs, *unlabelled_notes(name, n_read - self.n_rows, self.n_rows)]
 
 
@@ -132,7 +132,7 @@ def evaluate_table(
     **reading: Any,
 ) -> Evaluation:
     """Every metric of the task and, given a `coverage`, of its intervals, on the labelled rows."""
-    batches = LabelledBatches(model, data, target_name, reading)
+    batches = _LabelledBatches(model, data, target_name, reading)
     scored = reduce(_Scored.plus, mapper(partial(_score, model, coverage), batches))
     if scored.totals is None:
         raise InputError("Every weight is zero, so no row is left to score.")
@@ -142,31 +142,42 @@ def evaluate_table(
     return Evaluation(batches.n_rows, _scores(model, scored, scored.totals), warnings)
 
 
-def _score(model: Any, coverage: float | None, batch: tuple[Table, str]) -> _Scored:
-    table, name = batch
+def count_errors(
+    model: Any, data: Any, target_name: str | None, reading: dict[str, Any]
+) -> tuple[int, int, list[str]]:
+    """How many labelled rows `predict` gets wrong, unweighted; of how many; and the repairs."""
+    batches, n_errors = _LabelledBatches(model, data, target_name, reading), 0
+    for table, values in batches:
+        with table.naming_places():
+            predicted = model.predict(table.inputs)
+        n_errors += int((predicted != model.classes_[values.to_numpy()]).sum())
+    return n_errors, batches.n_rows, batches.repairs
+
+
+def _score(model: Any, coverage: float | None, batch: tuple[Table, pl.Series]) -> _Scored:
+    table, values = batch
     with table.naming_places():
-        weights = _weights(model, table.frame)
-        inputs = table.frame.drop(name) if table.sparse is None else table.sparse
-        outcomes = _outcomes(model, inputs, table.frame[name])
-        ends = None if coverage is None else interval_ends(model, inputs, coverage)
+        weights = _weights(model, table)
+        outcomes = _outcomes(model, table.inputs, values)
+        ends = None if coverage is None else interval_ends(model, table.inputs, coverage)
     n_classes, (truth, predicted, _) = len(getattr(model, "classes_", ())), outcomes
     totals = Totals.of(outcomes, weights, n_classes) if weights.any() else None
     if totals is not None and ends is not None:
         is_inside, width = (ends[0] <= truth) & (truth <= ends[1]), ends[1] - ends[0]
         totals = totals.with_means(weights, interval_coverage=is_inside, interval_width=width)
-    scored = _Scored(Novelties.of(model, replace(table, frame=table.frame.drop(name))), totals)
+    scored = _Scored(Novelties.of(model, table), totals)
     if (decision := getattr(model, "decision_", None)) is not None:
         pairs = decision.actions(predicted) * n_classes + truth
         scored = scored._replace(cases=_Cases(pairs, truth, predicted, weights).condensed())
     return scored._replace(class_counts=n_classes and np.bincount(truth, minlength=n_classes))
 
 
-def _weights(model: Any, frame: pl.DataFrame) -> Array:
-    name = getattr(model, "roles_", Roles()).weight
-    given = frame[name] if name in frame.columns else None
+def _weights(model: Any, table: Table) -> Array:
+    name, n_rows = getattr(model, "roles_", Roles()).weight, len(table.places)
+    given = table.frame[name] if name in table.frame.columns else None
     if given is not None and not read_numbers(given).any():
-        return np.zeros(len(frame))
-    return target.encode_weights(given, len(frame))
+        return np.zeros(n_rows)
+    return target.encode_weights(given, n_rows)
 
 
 def _outcomes(model: Any, inputs: Any, values: pl.Series) -> Outcomes:

@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from surefit.api.tables import (
-    SchemaGatherer,
     labelled_rows,
     open_if_large,
     open_table,
-    schema_of,
     unlabelled_notes,
 )
 from surefit.core.errors import InputError, listed, quoted
@@ -19,9 +18,9 @@ from surefit.estimators.auto import Roles
 from surefit.runtime.run import Run
 from surefit.table import frames
 from surefit.table.files.options import Purpose, find_column, read_options
-from surefit.table.files.streaming.cells import Cells
+from surefit.table.files.schemas import SchemaGatherer, schema_of
 from surefit.table.files.streaming.typed import TypedFile, first_pass
-from surefit.table.files.table import PlaceRuns, Table, in_batches, rows_at
+from surefit.table.files.table import Table, in_batches, rows_at
 from surefit.table.schema import Column, Schema
 from surefit.table.target import are_missing
 
@@ -75,17 +74,16 @@ def open_labelled(
     # Columns that are not learned from are not parsed either, so they cannot be at fault.
     unparsed = {*drop, roles.group or roles.target} - {roles.target, roles.weight, roles.time}
     purpose = Purpose(roles.target, dict.fromkeys(unparsed, "id") | dict(kinds))
+    job_for = partial(_Job, roles=roles, drop=drop, kinds=kinds)
     if frames.is_dask(data):
-        return _partitioned(
-            data, reading, lambda table: _Job(table, roles, drop, kinds), run or Run()
-        )
-    if (cells := open_if_large(data, reading, purpose)) is not None:
-        return _streamed(cells, purpose, reading, lambda table: _Job(table, roles, drop, kinds))
+        return _partitioned(data, reading, job_for, run or Run())
+    if (stream := open_if_large(data, reading, purpose)) is not None:
+        start = partial(_FirstPass, job_for)
+        return _streamed(*first_pass(stream, read_options(reading), purpose, start))
     table = open_table(data, reading, purpose)
-    job = _Job(table, roles, drop, kinds)
-    table = labelled_rows(table, job.roles.target)
-    schema = job.completed(schema_of(table, job.kinds, job.left_out), table)
-    return Labelled(job.roles, schema, table)
+    job = job_for(table)
+    schema, table = schema_of(labelled_rows(table, job.roles.target), job.kinds, job.left_out)
+    return Labelled(job.roles, job.completed(schema, table), table)
 
 
 class _Job:
@@ -124,10 +122,11 @@ class _Job:
 class _FirstPass:
     """Keeps the columns that have a role, and surveys those to learn from."""
 
-    def __init__(self, heading: Table, job: _Job) -> None:
-        self.job, self.inputs = job, SchemaGatherer(heading, job.kinds, job.left_out)
+    def __init__(self, job_for: Callable[[Table], _Job], heading: Table) -> None:
+        self.job = job = job_for(heading)
+        self.inputs = SchemaGatherer(heading, job.kinds, job.left_out)
         self.parts: list[pl.DataFrame] = []
-        self.places, self.n_unlabelled = PlaceRuns(), 0
+        self.n_unlabelled = 0
 
     def needs(self, name: str) -> bool:
         return name in self.job.with_roles or self.inputs.needs(name)
@@ -136,7 +135,6 @@ class _FirstPass:
         labelled = _with_target(batch, self.job.roles.target)
         self.n_unlabelled += len(batch.frame) - len(labelled.frame)
         self.parts.append(labelled.frame[self.job.with_roles].rechunk())
-        self.places.extend(labelled.places)
         self.inputs.add(labelled)
 
 
@@ -144,17 +142,12 @@ def _with_target(batch: Table, target: str) -> Table:
     return batch.without(are_missing(batch.frame[target]))
 
 
-def _streamed(
-    cells: Cells, purpose: Purpose, reading: Mapping[str, Any], job_for: Callable[[Table], _Job]
-) -> Labelled:
-    file, found = first_pass(
-        cells, read_options(reading), purpose, lambda heading: _FirstPass(heading, job_for(heading))
-    )
-    job, heading, frame = found.job, file.decision.heading, pl.concat(found.parts, rechunk=False)
+def _streamed(file: TypedFile, found: _FirstPass) -> Labelled:
+    job, frame = found.job, pl.concat(found.parts, rechunk=False)
     notes = unlabelled_notes(job.roles.target, found.n_unlabelled, len(frame))
-    table = replace(heading, frame=frame, places=found.places).noting(*notes)
-    schema = job.completed(found.inputs.schema(heading), heading)
-    return Labelled(job.roles, schema, table, file)
+    schema, heading = found.inputs.schema(file.decision.heading.noting(*notes))
+    table = replace(heading, frame=frame, places=found.inputs.places)
+    return Labelled(job.roles, job.completed(schema, heading), table, file)
 
 
 def _partitioned(

@@ -2,23 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from surefit.core.errors import InputError, counted, listed, quoted
 from surefit.table import frames
-from surefit.table.files.options import Purpose, ReadOptions, find_column, read_options
+from surefit.table.files.options import Purpose, ReadOptions, read_options
 from surefit.table.files.reader import read_file
-from surefit.table.files.streaming.cells import Cells
-from surefit.table.files.streaming.opening import cells_if_large
+from surefit.table.files.streaming.opening import stream_if_large
+from surefit.table.files.streaming.stream import CellStream
 from surefit.table.files.table import Table
 from surefit.table.files.values.conformed import conformed
-from surefit.table.kinds import infer_schema
-from surefit.table.large.survey import merged, schema_from, survey
-from surefit.table.schema import Schema
 from surefit.table.target import are_missing
 
 
@@ -34,11 +28,11 @@ def open_table(data: Any, reading: Mapping[str, Any], purpose: Purpose) -> Table
     return table if purpose.schema is None else conformed(table, options, purpose.schema)
 
 
-def open_if_large(data: Any, reading: Mapping[str, Any], purpose: Purpose) -> Cells | None:
+def open_if_large(data: Any, reading: Mapping[str, Any], purpose: Purpose) -> CellStream | None:
     """The cells of a file that is to be read in batches. None for any other data."""
     if not isinstance(data, str | os.PathLike):
         return None
-    return cells_if_large(Path(data), read_options(reading), purpose)
+    return stream_if_large(Path(data), read_options(reading), purpose)
 
 
 def unlabelled_notes(target: str, n_unlabelled: int, n_labelled: int) -> list[str]:
@@ -53,41 +47,3 @@ def labelled_rows(table: Table, target: str) -> Table:
     labelled = table.without(are_missing(table.frame[target]))
     n_labelled = len(labelled.frame)
     return labelled.noting(*unlabelled_notes(target, len(table.frame) - n_labelled, n_labelled))
-
-
-def schema_of(table: Table, kinds: Mapping[str, str], left_out: set[str]) -> Schema:
-    """The schema of the columns to learn from, with what a later file needs to be read alike."""
-    if table.sparse is not None:
-        return replace(infer_schema(table.sparse), first_index=table.first_index)
-    inputs, chosen = table.frame.drop(left_out), _chosen_kinds(table, kinds, left_out)
-    with table.naming_places():
-        return _with_layout(infer_schema(inputs, kinds=chosen, written=table.written), table)
-
-
-def _chosen_kinds(table: Table, kinds: Mapping[str, str], left_out: set[str]) -> dict[str, str]:
-    names = [name for name in table.frame.columns if name not in left_out]
-    chosen = {name: kind for name, kind in table.kinds.items() if name not in left_out}
-    return chosen | {find_column(names, name): kind for name, kind in kinds.items()}
-
-
-def _with_layout(schema: Schema, table: Table) -> Schema:
-    return replace(schema, headerless_width=0 if table.has_header else table.frame.width)
-
-
-class SchemaGatherer:
-    """`schema_of` for a table that comes in batches. A `heading` is that table without rows."""
-
-    def __init__(self, heading: Table, kinds: Mapping[str, str], left_out: set[str]) -> None:
-        self._left_out, self._kinds = left_out, _chosen_kinds(heading, kinds, left_out)
-        self._survey = survey(heading.frame.drop(left_out), kinds=self._kinds)
-
-    def needs(self, name: str) -> bool:
-        return name not in self._left_out and not self._survey.is_settled(name)
-
-    def add(self, batch: Table) -> None:
-        open_columns = pl.DataFrame([cells for cells in batch.frame if self.needs(cells.name)])
-        self._survey = merged(self._survey, survey(open_columns, kinds=self._kinds))
-
-    def schema(self, heading: Table) -> Schema:
-        found = schema_from(self._survey, kinds=self._kinds, written=heading.written)
-        return _with_layout(found, heading)

@@ -24,8 +24,16 @@ _PLAIN_TYPES = frozenset({type(None), bool, int, str})
 
 
 @cache
-def _field_names(cls: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)]
+def _fields_of(cls: type) -> list[tuple[str, Any]]:
+    """Each field's name, with its default if that is empty: None, False, 0, "" or ()."""
+    return [
+        (field.name, field.default if _is_empty(field.default) else dataclasses.MISSING)
+        for field in dataclasses.fields(cls)
+    ]
+
+
+def _is_empty(value: Any) -> bool:
+    return type(value) in (*_PLAIN_TYPES, tuple) and not value
 
 
 class Writer:
@@ -58,7 +66,12 @@ class Writer:
         if _MOMENTS.get(cls.__name__) is cls:
             return {"kind": cls.__name__, "value": value.isoformat()}
         if STORED_CLASSES.get(cls.__name__) is cls:
-            fields = {name: getattr(value, name) for name in _field_names(cls)}
+            # Most fields of a wide table's thousands of columns are empty, and need no writing.
+            fields = {
+                name: item
+                for name, empty in _fields_of(cls)
+                if (item := getattr(value, name)) is not empty
+            }
             return {"kind": "stored", "class": cls.__name__, "fields": self._named(fields, where)}
         if self._estimators.get(cls.__name__) is cls:
             fitted = {name: item for name, item in vars(value).items() if name.endswith("_")}

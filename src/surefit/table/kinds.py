@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import scipy.sparse
@@ -13,7 +13,7 @@ import scipy.sparse
 from surefit.core.errors import InputError, unknown_name
 from surefit.table import frames
 from surefit.table.calendar import shows_clock, wall_clock
-from surefit.table.guess import guess_values
+from surefit.table.guess import Guess, guess_values
 from surefit.table.limits import MOST_SPARSE_COLUMNS, require_at_most
 from surefit.table.parsing.conventions import CLOCK, Conventions
 from surefit.table.parsing.distinct import ONE_EACH, Counts, present
@@ -29,6 +29,17 @@ _ID_NAME = re.compile(
 # With fewer rows than this, distinct words may well be the levels of a category.
 _FEWEST_ROWS_FOR_ID = 20
 _SAMPLE = 2000
+_IN_A_FRAME = Conventions(separator=",")
+
+
+class Notices(NamedTuple):
+    """Who is told of cells that a column takes as missing, and how a row is named to them."""
+
+    tell: Callable[[str], None]
+    place_of: Callable[[int], str] = lambda row: f"row {row + 1}"
+
+
+AS_WARNINGS = Notices(partial(warnings.warn, stacklevel=2))
 
 
 def infer_schema(
@@ -37,6 +48,7 @@ def infer_schema(
     kinds: Mapping[str, str] | None = None,
     written: Mapping[str, Column] | None = None,
     keep_numbers: bool = False,
+    notices: Notices = AS_WARNINGS,
 ) -> Schema:
     """Describe a table that `frames.as_table` returned.
 
@@ -57,8 +69,9 @@ def infer_schema(
     def cells_at(position: int) -> tuple[pl.Series, Counts]:
         return frames.cells_of(given()[position], names[position]).whole(), ONE_EACH
 
+    are_numbers = frames.are_numbers(table)
     columns = describe_columns(
-        names, frames.are_numbers(table), cells_at, kinds or {}, written or {}, keep_numbers
+        names, are_numbers, cells_at, kinds or {}, written or {}, keep_numbers, notices
     )
     return Schema(columns, named=given_names is not None)
 
@@ -76,6 +89,7 @@ def describe_columns(
     kinds: Mapping[str, str],
     written: Mapping[str, Column],
     keep_numbers: bool,
+    notices: Notices,
 ) -> tuple[Column, ...]:
     """`cells_at` gives the column at a position, or a listing of it, and is asked only at need."""
     chosen, columns = _checked_kinds(kinds, names), []
@@ -86,11 +100,13 @@ def describe_columns(
             columns.append(Column(name, chosen[name]))
         else:
             values, counts = cells_at(position)
-            if name in written and name not in chosen:
-                column = _describe(values, None, keep_numbers, counts)
-            else:
-                column = _column_of(values, chosen.get(name), keep_numbers, counts)
-            columns.append(_as_written(column, written[name]) if name in written else column)
+            kind, guess = chosen.get(name), None
+            if kind or name not in written:
+                guess = _values_in(values, kind, counts, notices)
+            column = _describe(guess.values if guess else values, kind, keep_numbers, counts)
+            for source in filter(None, [guess and guess.column, written.get(name)]):
+                column = _as_written(column, source)
+            columns.append(column)
     return tuple(columns)
 
 
@@ -104,16 +120,18 @@ def _checked_kinds(kinds: Mapping[str, str], names: list[str]) -> dict[str, Any]
     return dict(kinds)
 
 
-def _column_of(values: pl.Series, kind: Kind | None, keep_numbers: bool, counts: Counts) -> Column:
-    if values.dtype == pl.String and kind in (None, "number", "date"):
-        guess = guess_values(values, Conventions(separator=","), kind, counts=counts)
-        if guess is not None and (kind or not guess.are_bare_codes(values)):
-            if len(guess.stray_rows):
-                note = guess.stray_note(lambda at: f"row {counts.first_row(at) + 1}")
-                warnings.warn(note, stacklevel=2)
-            described = _column_of(guess.values, kind, keep_numbers, counts)
-            return _as_written(described, guess.column)
-    return _describe(values, kind, keep_numbers, counts)
+def _values_in(
+    text: pl.Series, kind: Kind | None, counts: Counts, notices: Notices
+) -> Guess | None:
+    """The numbers or dates that a frame holds as text, if this column does."""
+    if text.dtype != pl.String or kind not in (None, "number", "date"):
+        return None
+    guess = guess_values(text, _IN_A_FRAME, kind, counts=counts)
+    if guess is None or (not kind and guess.are_bare_codes(text)):
+        return None
+    if len(guess.stray_rows):
+        notices.tell(guess.stray_note(lambda at: notices.place_of(counts.first_row(at))))
+    return guess
 
 
 def _as_written(column: Column, written: Column) -> Column:

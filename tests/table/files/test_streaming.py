@@ -13,14 +13,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from surefit import InputError
+from surefit import InputError, train
+from surefit.api.inspection import inspect_table
 from surefit.api.labelled import open_labelled
 from surefit.api.tables import open_if_large
 from surefit.estimators.auto import Roles
-from surefit.table.files import source
+from surefit.table.files import source, unpacking
 from surefit.table.files.options import Purpose
-from surefit.table.files.streaming import text as text_stream
-from surefit.table.files.streaming.cells import Cells
+from surefit.table.files.streaming.stream import CellStream
 from surefit.table.large import tally
 from surefit.table.large.sizes import streaming
 
@@ -70,7 +70,7 @@ def path_of(tmp_path):
 @pytest.fixture
 def passes(monkeypatch):
     """The columns of each batch, for each pass that is made over a file."""
-    made, batches = [], Cells.batches
+    made, batches = [], CellStream.batches
 
     def counting(self, *arguments):
         made.append([])
@@ -78,7 +78,7 @@ def passes(monkeypatch):
             made[-1].append(batch.frame.columns)
             yield batch
 
-    monkeypatch.setattr(Cells, "batches", counting)
+    monkeypatch.setattr(CellStream, "batches", counting)
     return made
 
 
@@ -134,7 +134,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("form", LAYOUTS)
 def test_layouts(path_of, monkeypatch, form):
-    monkeypatch.setattr(text_stream, "_CHUNK", 1001)
+    monkeypatch.setattr(unpacking, "_CHUNK", 1001)
     assert_same(path_of(LAYOUTS[form]), Roles("column_4" if "no header" in form else "y"))
 
 
@@ -206,6 +206,23 @@ def test_even_if_the_column_has_too_many_cells_to_list(path_of, monkeypatch, cas
 def test_an_index_too_long_to_list(path_of, monkeypatch, form, kind):
     monkeypatch.setattr(tally, "MOST_LISTED", 100)
     assert assert_same(path_of(LAYOUTS[form])).schema.columns[0].kind == kind
+
+
+def test_too_many_levels_are_among_the_warnings(path_of, monkeypatch):
+    monkeypatch.setattr(tally, "MOST_LISTED", 100)
+    path = path_of(column_file(lambda n: f"page-{n % 200}", []))
+    with streaming(batch_cells=600, large_cells=0):
+        model, seen = train(path, "y", models="NaiveBayes"), inspect_table(path, "y", {}, {})
+    for said in (model.warnings_, seen.repairs):
+        assert sum("'x' has too many levels to list" in each for each in said) == 1
+
+
+def test_a_stray_word_is_placed_among_rows_that_have_no_target_too(tmp_path):
+    cells = [f"{row}.5" for row in range(99)] + ["oops"]
+    frame = pl.DataFrame({"x": pl.Series(cells, dtype=pl.Enum(cells)), "y": [None, 1, 2, 3] * 25})
+    frame.write_parquet(tmp_path / "data")
+    for rows in (outcome(frame, Roles("y")), assert_same(tmp_path / "data", batch_cells=60)):
+        assert "'oops' in row 100" in rows.table.repairs[-1]
 
 
 def test_a_late_byte_in_another_encoding(path_of, monkeypatch):

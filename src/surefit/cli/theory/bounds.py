@@ -9,6 +9,7 @@ import typer
 from surefit import theory
 from surefit.cli import console
 from surefit.cli.options import AsJson, model_file
+from surefit.cli.reading import reads_a_file
 from surefit.cli.theory.shared import option
 from surefit.core.errors import InputError, counted, quoted
 
@@ -52,6 +53,7 @@ def generalization_bound(
     _print(bound, {"bound": float(bound), "vacuous": bound.is_vacuous}, as_json)
 
 
+@reads_a_file
 def holdout_bound(
     model: Annotated[
         Path | None, typer.Argument(metavar="[MODEL]", help="A classifier's file.")
@@ -64,10 +66,12 @@ def holdout_bound(
     n: Annotated[int | None, option("N", "Without files: the test rows.", "--n", "-n")] = None,
     delta: Delta = 0.05,
     as_json: AsJson = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Bound the true error exactly, from a test set."""
     if model and data and errors is None and n is None:
-        errors, n = _count_errors(model, data, target)
+        errors, n = _count_errors(model, data, target, reading)
         console.note(f"Wrong on {errors:,} of {counted(n, 'row')}.")
     elif model or errors is None or n is None:
         raise InputError("Give either a model and its test rows, or --errors and --n.")
@@ -76,17 +80,19 @@ def holdout_bound(
     _print(bound, numbers, as_json)
 
 
-def _count_errors(path: Path, data: Path, target: str | None) -> tuple[int, int]:
+def _count_errors(
+    path: Path, data: Path, target: str | None, reading: dict[str, Any]
+) -> tuple[int, int]:
+    from surefit.api.evaluation import count_errors
     from surefit.api.files import load
-    from surefit.cli.theory import tables
 
     model = load(model_file(path))
     if not hasattr(model, "classes_"):
         raise InputError(f"The bound is on a rate of wrong labels, but {path} predicts amounts.")
-    if not (target := target or getattr(getattr(model, "roles_", None), "target", "")):
-        raise InputError("This model does not know the name of its target. Give it with --target.")
     with console.progress():
-        return tables.count_errors(model, data, target)
+        n_errors, n_rows, repairs = count_errors(model, data, target, reading)
+    console.warn(*repairs)
+    return n_errors, n_rows
 
 
 def _capacity(hypotheses: str | None, vc_dimension: int | None, form: str) -> dict[str, Any]:

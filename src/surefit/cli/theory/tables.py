@@ -49,16 +49,3 @@ def split_target(
     if len(ids) == inputs.width:
         raise InputError("The table has no column to learn from besides the target.")
     return inputs.drop(ids), column(frame, target)
-
-
-def count_errors(model: Any, path: Path, target: str) -> tuple[int, int]:
-    """How many labelled rows `predict` gets wrong, unweighted, and how many there are."""
-    from surefit.api.evaluation import LabelledBatches
-
-    batches, n_errors = LabelledBatches(model, path, target, {}), 0
-    for table, name in batches:
-        inputs = table.frame.drop(name) if table.sparse is None else table.sparse
-        truth = model.classes_[table.frame[name].to_numpy()]
-        n_errors += int((model.predict(inputs) != truth).sum())
-    console.warn(*batches.repairs)
-    return n_errors, batches.n_rows

@@ -14,8 +14,9 @@ from surefit.table.files.formats import arff, columnar, libsvm
 from surefit.table.files.formats.delimited import read_delimited
 from surefit.table.files.formats.workbook import read_workbook
 from surefit.table.files.options import Purpose, ReadOptions, read_options
-from surefit.table.files.source import STANDARD_INPUT, ZIP, Source, as_utf8, open_source
+from surefit.table.files.source import STANDARD_INPUT, Source, as_utf8, open_source
 from surefit.table.files.table import Table
+from surefit.table.files.unpacking import ZIP
 from surefit.table.files.values.conformed import conformed
 from surefit.table.files.values.typed import with_types
 

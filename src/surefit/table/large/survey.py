@@ -3,7 +3,7 @@
 A survey only keeps the cells that the rules in `kinds` look at. It decides nothing itself.
 """
 
-import warnings
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ import polars as pl
 from surefit.core.errors import InputError, counted, quoted
 from surefit.table import frames
 from surefit.table.calendar import has_time_of_day, wall_clock
-from surefit.table.kinds import describe_columns, has_id_name, require_cells
+from surefit.table.kinds import AS_WARNINGS, Notices, describe_columns, has_id_name, require_cells
 from surefit.table.large.tally import Tally
 from surefit.table.parsing.distinct import ONE_EACH, Counts
 from surefit.table.schema import Column, Schema
@@ -65,8 +65,9 @@ def schema_from(
     kinds: Mapping[str, str] | None = None,
     written: Mapping[str, Column] | None = None,
     keep_numbers: bool = False,
+    notices: Notices = AS_WARNINGS,
 ) -> Schema:
-    """What `infer_schema` gives for all the rows. Warns of a category with too many levels."""
+    """What `infer_schema` gives for all the rows. Tells of a category with too many levels."""
     require_cells((survey.n_rows, len(survey.columns)))
     names, chosen, n_unlisted = list(survey.columns), kinds or {}, {}
 
@@ -82,14 +83,15 @@ def schema_from(
 
     types = (None if found is None else _cells(found).dtype for found in survey.columns.values())
     are_numbers = [bool(dtype and (dtype.is_float() or dtype.is_integer())) for dtype in types]
-    columns = describe_columns(names, are_numbers, cells_at, chosen, written or {}, keep_numbers)
+    columns = describe_columns(
+        names, are_numbers, cells_at, chosen, written or {}, keep_numbers, notices
+    )
     for column in columns:
         if column.kind == "category" and n_unlisted.get(column.name):
-            warnings.warn(
+            notices.tell(
                 f"Column {quoted(column.name)} has too many levels to list. The model knows "
                 f"{counted(len(column.levels), 'level')}, the common ones among them, and takes "
-                f"about {n_unlisted[column.name]:,} others as missing.",
-                stacklevel=2,
+                f"about {n_unlisted[column.name]:,} others as missing."
             )
     return Schema(columns, named=True)
 
@@ -106,7 +108,7 @@ def _summary(cells: pl.Series, kind: str | None) -> Tally | pl.Series | None:
     if kind in _UNREAD_KINDS:
         return None
     values = frames.cells_of(cells, cells.name).whole()
-    if values.dtype.is_float():
+    if values.dtype.is_float() and math.isnan(values.sum()):
         values = values.fill_nan(None)
     elif isinstance(values.dtype, pl.Categorical):
         values = values.cast(pl.String)
@@ -120,16 +122,20 @@ def _extremes(values: pl.Series) -> pl.Series:
     rows: list[Any] = [values.arg_min(), values.arg_max()] if values.count() else []
     if values.dtype == pl.Datetime:
         rows += np.flatnonzero(has_time_of_day(wall_clock(values)))[:1].tolist()
-    return values.gather(rows).extend_constant(None, int(values.has_nulls()))
+    if values.has_nulls():
+        rows.append(values.is_null().arg_max())
+    return values[rows] if rows else values
 
 
 def _cells(found: Tally | pl.Series) -> pl.Series:
     return found.entries["cell"] if isinstance(found, Tally) else found
 
 
-def _both(name: str, earlier: Any, later: Any) -> Tally | pl.Series | None:
+def _both(name: str, earlier: Any, later: Any) -> Any:
     if earlier is None or later is None:
         return None
+    if _cells(earlier).is_empty():
+        return later
     # A batch in which a column has no value says nothing about its type.
     if not _cells(earlier).count():
         earlier = _blank_like(earlier, later)

@@ -1,7 +1,7 @@
 """Leaving out the rows and columns of a sheet or text file that are not data."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -24,10 +24,17 @@ def _is_blank(cells: pl.Series) -> pl.Series:
     )
 
 
+def _text_last(frame: pl.DataFrame) -> Iterator[pl.Series]:
+    """The columns, those that are quick to test first. Each is fetched only when it is wanted."""
+    for is_text in (False, True):
+        columns = map(frame.to_series, range(frame.width))
+        yield from (cells for cells in columns if (cells.dtype == pl.String) == is_text)
+
+
 def _rows_where_all(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> Array:
     """A mask. It stops at the first column that rules every row out, which is usually the first."""
     found = np.ones(len(frame), bool)
-    for column in sorted(frame, key=lambda column: column.dtype == pl.String):
+    for column in _text_last(frame):
         if not found.any():
             break
         found[found] = test(column if found.all() else column.filter(found)).to_numpy()

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from surefit.table.files.formats.columnar import flat, parquet_files
-from surefit.table.files.streaming.cells import Cells, Wanted
+from surefit.table.files.streaming.stream import CellStream, Wanted
 from surefit.table.files.table import Table
 from surefit.table.files.values.codes import HIGHEST_CODE, may_be_code
 from surefit.table.large.sizes import MOST_BATCH_BYTES, SIZES
@@ -19,7 +19,7 @@ _ROWS_MEASURED = 1000
 _MOST_ASKED = 500
 
 
-class ColumnarCells(Cells):
+class ColumnarStream(CellStream):
     """`scan` gives the rows of any run of the `files`, always with the same columns."""
 
     def __init__(
@@ -34,11 +34,11 @@ class ColumnarCells(Cells):
         self._most_rows = SIZES.batch_rows(len(self._types))
 
     @classmethod
-    def of_arrow(cls, path: Path) -> "ColumnarCells":
+    def of_arrow(cls, path: Path) -> "ColumnarStream":
         return cls(path, [path.absolute()], lambda files: pl.scan_ipc(files, glob=False))
 
     @classmethod
-    def of_parquet(cls, path: Path) -> "ColumnarCells":
+    def of_parquet(cls, path: Path) -> "ColumnarStream":
         files, is_partitioned = parquet_files(path) if path.is_dir() else ([path.absolute()], False)
         stored = pl.scan_parquet(files[0], glob=False, hive_partitioning=False).collect_schema()
         types = pl.scan_parquet(

@@ -14,7 +14,7 @@ import polars as pl
 from surefit.core.errors import InputError, RowError, quoted
 from surefit.table.files.formats.tidy import blank_rows
 from surefit.table.files.options import ReadOptions, name_key
-from surefit.table.files.streaming.cells import Cells, Wanted
+from surefit.table.files.streaming.stream import CellStream, Wanted
 from surefit.table.files.table import Table
 from surefit.table.files.values.conformed import Conformer, with_trained_names
 from surefit.table.parsing import dates, numbers
@@ -23,9 +23,9 @@ from surefit.table.parsing.distinct import sample_of
 from surefit.table.schema import Schema
 
 
-def conformed_batches(cells: Cells, options: ReadOptions, schema: Schema) -> Iterator[Table]:
+def conformed_batches(stream: CellStream, options: ReadOptions, schema: Schema) -> Iterator[Table]:
     """The repairs of each batch are those of all the rows so far."""
-    conformer, file = Conformer(options, schema), _File(cells, schema)
+    conformer, file = Conformer(options, schema), _File(stream, schema)
     keys = {name_key(column.name) for column in (*schema.columns, *schema.outcomes)}
     is_first = True
 
@@ -50,21 +50,21 @@ class _Shown:
 
 
 class _File:
-    def __init__(self, cells: Cells, schema: Schema) -> None:
-        self._cells, self._schema = cells, schema
+    def __init__(self, stream: CellStream, schema: Schema) -> None:
+        self._stream, self._schema = stream, schema
         # The mark or the order by which each column's doubtful cells have been read.
         self.used: dict[str, str] = {}
 
     def batches(self, is_wanted: Wanted = lambda name: True) -> Iterator[Table]:
         empty: list[str] | None = None
-        for batch in self._cells.batches(is_wanted):
+        for batch in self._stream.batches(is_wanted):
             if empty is None:
-                kept = set(self._cells.with_tidy_columns(batch).frame.columns)
+                kept = set(self._stream.with_tidy_columns(batch).frame.columns)
                 empty = [name for name in batch.frame.columns if name not in kept]
             if empty and not (is_blank := blank_rows(batch.frame[empty])).all():
                 place = batch.place_of(int(is_blank.argmin()))
                 raise InputError(
-                    f"{self._cells.path} has a value in {place}, in a column that has no name and "
+                    f"{self._stream.path} has a value in {place}, in a column that has no name and "
                     "is empty above. Remove it, or name the column."
                 )
             batch = replace(batch, frame=batch.frame.drop(empty))
@@ -72,10 +72,8 @@ class _File:
 
     @cached_property
     def shown(self) -> _Shown:
-        shown, kinds = (
-            _Shown(),
-            {c.name: c.kind for c in (*self._schema.used, *self._schema.outcomes)},
-        )
+        shown = _Shown()
+        kinds = {c.name: c.kind for c in (*self._schema.used, *self._schema.outcomes)}
         for batch in self.batches():
             alone = Conventions(batch.frame)
             shown.marks.setdefault(None, set()).update(alone.table_marks)

@@ -25,7 +25,7 @@ from surefit.table.files.formats.tidy import (
 )
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.source import Source
-from surefit.table.files.streaming.cells import Cells, Wanted
+from surefit.table.files.streaming.stream import CellStream, Wanted
 from surefit.table.files.streaming.text import Cursor, TextFile
 from surefit.table.files.table import Table, joined
 from surefit.table.guess import LEADING_ZERO
@@ -35,7 +35,7 @@ from surefit.table.parsing.missing import stripped
 _LINES_MEASURED = 100
 
 
-class DelimitedCells(Cells):
+class DelimitedStream(CellStream):
     """A column comes as numbers until a batch shows that it needs to be text, and then as text."""
 
     def __init__(self, file: TextFile, options: ReadOptions, purpose: Purpose) -> None:
@@ -108,10 +108,10 @@ class DelimitedCells(Cells):
     def _narrowed(self, table: Table) -> Table:
         """With each column in the type that it has had so far, if nothing is lost by that."""
         columns = []
-        for cells in table.frame:
-            if cells.dtype != (wanted := self._types[cells.name]):
-                columns.append(_as_plain(cells.cast(pl.String), wanted))
-                self._types[cells.name] = columns[-1].dtype
+        for (name, wanted), dtype in zip(self._types.items(), table.frame.dtypes, strict=True):
+            if dtype != wanted:
+                columns.append(_as_plain(table.frame[name].cast(pl.String), wanted))
+                self._types[name] = columns[-1].dtype
         return replace(table, frame=table.frame.with_columns(columns)) if columns else table
 
 
@@ -132,8 +132,9 @@ def _whole_rows(lines: bytes, quote: str | None) -> bytes:
 
 def _last_filled_line(table: Table) -> int:
     """Or 0 if every row is empty."""
-    rows = table.frame.tail(1) if not blank_rows(table.frame.tail(1))[0] else table.frame
-    filled = table.places[-len(rows) :][~blank_rows(rows)]
+    if not blank_rows(table.frame.tail(1))[0]:
+        return int(table.places[-1])
+    filled = table.places[~blank_rows(table.frame)]
     return int(filled[-1]) if len(filled) else 0
 
 

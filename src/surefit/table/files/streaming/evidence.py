@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,52 @@ _SAMPLE, _MOST_DISTINCT = 500, 100
 _MOST_PIECES = 64
 
 
+class _Extremes:
+    """What the search for a code looks at: a column's lowest values, and its highest.
+
+    A table may have thousands of columns, so this keeps to a few calls into NumPy.
+    """
+
+    def __init__(self) -> None:
+        self.lowest, self.highest = np.zeros(0), -np.inf
+        # Of the very lowest value.
+        self._first_place = self._n_rows = 0
+
+    def add(self, values: Array, places: Array) -> None:
+        bound = self.lowest[-1] if len(self.lowest) > N_LOWEST else np.inf
+        if len(low := np.flatnonzero(values <= bound)):
+            before, self.lowest = self.lowest, np.union1d(self.lowest, values[low])[: N_LOWEST + 1]
+            at_lowest = low[values[low] == self.lowest[0]]
+            if not len(before) or self.lowest[0] < before[0]:
+                self._first_place, self._n_rows = places[at_lowest[0]], 0
+            self._n_rows += len(at_lowest)
+        self.highest = np.fmax.reduce(values, initial=self.highest)
+
+    def telling_rows(self, values: Array, places: Array) -> Array:
+        """`add`, and give the first row of each new extreme and all rows of what may be a code."""
+        known = np.append(self.lowest, self.highest)
+        self.add(values, places)
+        fresh = np.setdiff1d(np.append(self.lowest, self.highest), known)
+        rows = [int((values == value).argmax()) for value in fresh]
+        if len(self.lowest) and self.lowest[0] <= HIGHEST_CODE:
+            return np.append(np.flatnonzero(values == self.lowest[0]), rows)
+        return np.array(rows)
+
+    def listing(self, name: str, dtype: Any) -> tuple[pl.Series, Counts]:
+        """Only the lowest has its true count and place, which is all that the search asks for."""
+        values = np.union1d(self.lowest, [self.highest])
+        rows = np.append(self._n_rows, np.ones(len(values) - 1))
+        cells = pl.Series(name, values).cast(dtype, strict=False)
+        return cells, Counts(rows, np.full(len(values), self._first_place))
+
+
+def _as_floats(numbers: pl.Series) -> Array:
+    """Nothing for decimals and the like, among which no code is looked for."""
+    if (dtype := numbers.dtype).is_float():
+        return numbers.to_numpy()
+    return numbers.cast(pl.Float64).to_numpy() if dtype.is_integer() else np.zeros(0)
+
+
 class Evidence:
     """Words are all counted. Of numbers and dates, so are the cells that were not read, that cast
     doubt on the reading, or that are extreme; the others are only sampled.
@@ -30,10 +77,7 @@ class Evidence:
     def __init__(self, name: str, dtype: Any, *, counts_all: bool = False) -> None:
         self.name, self.dtype, self._counts_all = name, dtype, counts_all
         self._pieces: list[Tally] = []
-        self._lowest: list[float] = []
-        self._highest = -np.inf
-        # The first place and the count of each extreme value, if the cells are plain numbers.
-        self._plain: dict[Any, list[Any]] = {}
+        self._extremes = _Extremes()
 
     def carried_over(self) -> "Evidence":
         """A fresh start that keeps the cells which settled something, lest it be undone."""
@@ -45,14 +89,15 @@ class Evidence:
         return fresh
 
     def add(self, cells: pl.Series, places: Array, parsed: Parsed) -> None:
-        if not (cells.dtype == pl.String or cells.dtype.is_numeric()):
-            return
-        if cells.dtype.is_numeric() and parsed.text is None and not self._counts_all:
-            self._add_plain(parsed.values, places)
+        """`cells` are text or numbers."""
+        is_numeric = self.dtype.is_numeric()
+        if is_numeric and parsed.text is None and not self._counts_all:
+            self._extremes.add(_as_floats(parsed.values), places)
             return
         is_rest = np.ones(len(cells), bool)
         telling = [doubt.arg_true().head(_DOUBTS_KEPT).to_numpy() for doubt in parsed.doubts]
-        telling.append(self._extremes(cells if cells.dtype.is_numeric() else parsed.values))
+        numbers = _as_floats(cells if is_numeric else parsed.values)
+        telling.append(self._extremes.telling_rows(numbers, places))
         self._take(cells, places, telling, DECISIVE, is_rest)
         if parsed.text is not None and parsed.values.null_count() > parsed.text.null_count():
             is_unread = (parsed.values.is_null() & parsed.text.is_not_null()).to_numpy()
@@ -67,19 +112,6 @@ class Evidence:
         else:
             self._keep(Tally.of(cells, places))
 
-    def _add_plain(self, values: pl.Series, places: Array) -> None:
-        """Numbers that need no parsing. A table may have thousands of these, so this is light."""
-        if not len(rows := self._extremes(values)):
-            return
-        found, firsts, counts = np.unique(
-            values[rows].to_numpy(), return_index=True, return_counts=True
-        )
-        for value, first, count in zip(found.tolist(), places[rows[firsts]], counts, strict=True):
-            self._plain.setdefault(value, [first, 0])[1] += count
-        if len(self._plain) > 2 * N_LOWEST:
-            for value in sorted(self._plain)[N_LOWEST + 1 : -1]:
-                del self._plain[value]
-
     def _take(
         self, cells: pl.Series, places: Array, picks: list[Array], rank: int, is_rest: Array
     ) -> None:
@@ -88,28 +120,6 @@ class Evidence:
             is_picked[np.concatenate(picks).astype(np.int64)] = True
             is_rest &= ~is_picked
             self._keep(Tally.of(cells.filter(is_picked), places[is_picked], rank=rank))
-
-    def _extremes(self, numbers: pl.Series) -> Array:
-        """The first row of each value that is among the lowest so far, or is the highest.
-
-        If the lowest could be a code, all its rows are given.
-        """
-        if not (numbers.dtype.is_integer() or numbers.dtype.is_float()):
-            return np.zeros(0, int)
-        values = (numbers if numbers.dtype.is_float() else numbers.cast(pl.Float64)).to_numpy()
-        bound = self._lowest[-1] if len(self._lowest) > N_LOWEST else np.inf
-        low = np.flatnonzero(values <= bound)
-        rows, distinct = [low[:0]], np.unique(values[low])[: N_LOWEST + 1]
-        if fresh := set(distinct.tolist()).difference(self._lowest):
-            self._lowest = sorted(fresh.union(self._lowest))[: N_LOWEST + 1]
-            low = low[values[low] <= self._lowest[-1]]
-            rows.append(low[np.unique(values[low], return_index=True)[1]])
-        if len(distinct) and distinct[0] == self._lowest[0] <= HIGHEST_CODE:
-            rows.append(low[values[low] == distinct[0]])
-        if (highest := np.fmax.reduce(values)) > self._highest:
-            self._highest = highest
-            rows.append(np.flatnonzero(values == highest)[:1])
-        return np.unique(np.concatenate(rows))
 
     def _keep(self, tally: Tally) -> None:
         self._pieces.append(tally)
@@ -123,20 +133,20 @@ class Evidence:
         return self._pieces[0]
 
     def listing(self) -> tuple[pl.Series, Counts]:
-        if self._plain:
-            firsts, rows = np.array(list(self._plain.values())).T
-            return pl.Series(self.name, list(self._plain), self.dtype), Counts(rows, firsts)
-        if not self._pieces:
-            return pl.Series(self.name, [None], self.dtype), Counts(np.ones(1), np.zeros(1, int))
-        return self._tally().listing(self.name)
+        if self._pieces and (tally := self._tally()).n_rows:
+            return tally.listing(self.name)
+        if len(self._extremes.lowest):
+            return self._extremes.listing(self.name, self.dtype)
+        return pl.Series(self.name, [None], self.dtype), Counts(np.ones(1), np.zeros(1, int))
 
 
 def listing_of(columns: Iterable[Evidence], last_batch: Table) -> Table:
     """A table of the cells that were kept. Shorter columns end in nulls that stand for no row."""
     listings = [evidence.listing() for evidence in columns]
     length = max(len(cells) for cells, _ in listings)
-    frame = pl.DataFrame(
-        [cells.extend_constant(None, length - len(cells)) for cells, _ in listings]
-    )
+    # The nulls are shared, or one long column of words would make thousands of others as long.
+    nulls = cache(lambda dtype: pl.Series(dtype=dtype).clear(length))
+    ends = [(cells, nulls(cells.dtype)[len(cells) :]) for cells, _ in listings]
+    frame = pl.DataFrame([pl.concat(pair, rechunk=False) for pair in ends])
     listed = {cells.name: counts for cells, counts in listings}
     return replace(last_batch, frame=frame, places=np.zeros(length, np.int64), listed=listed)

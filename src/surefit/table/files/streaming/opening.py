@@ -6,9 +6,9 @@ from pathlib import Path
 from surefit.table.files import reader
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.source import STANDARD_INPUT, Source
-from surefit.table.files.streaming.cells import Cells
-from surefit.table.files.streaming.columnar import ColumnarCells
-from surefit.table.files.streaming.delimited import DelimitedCells
+from surefit.table.files.streaming.columnar import ColumnarStream
+from surefit.table.files.streaming.delimited import DelimitedStream
+from surefit.table.files.streaming.stream import CellStream
 from surefit.table.files.streaming.text import TextFile, unpacked_start
 from surefit.table.large.sizes import SIZES
 from surefit.table.limits import MEMORY_PER_BYTE, fits_memory
@@ -17,29 +17,29 @@ _BYTES_JUDGED = 2**19
 _CELL_END = re.compile(rb"[,;\t|\n]")
 
 
-def cells_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> Cells | None:
+def stream_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> CellStream | None:
     """None for a table that is small, or that can only be read whole."""
     if path == STANDARD_INPUT or options.sheet or not (path.is_dir() or path.is_file()):
         return None
     with reader.reporting_faults(path):
-        if (cells := _columnar(path)) is None:
+        if (stream := _columnar(path)) is None:
             return _delimited_if_large(path, options, purpose)
         n_stored = path.stat().st_size * MEMORY_PER_BYTE
-        fits = fits_memory(max(8 * cells.n_cells, n_stored))
-        return cells if cells.n_cells > SIZES.large_cells or not fits else None
+        fits = fits_memory(max(8 * stream.n_cells, n_stored))
+        return stream if stream.n_cells > SIZES.large_cells or not fits else None
 
 
-def _columnar(path: Path) -> ColumnarCells | None:
+def _columnar(path: Path) -> ColumnarStream | None:
     if path.is_dir():
-        return ColumnarCells.of_parquet(path)
+        return ColumnarStream.of_parquet(path)
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(reader.PARQUET):
-        return ColumnarCells.of_parquet(path)
-    return ColumnarCells.of_arrow(path) if start.startswith(reader.ARROW) else None
+        return ColumnarStream.of_parquet(path)
+    return ColumnarStream.of_arrow(path) if start.startswith(reader.ARROW) else None
 
 
-def _delimited_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> Cells | None:
+def _delimited_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> CellStream | None:
     start, n_bytes = unpacked_start(path, _BYTES_JUDGED)
     if not start or start.startswith(reader.NOT_TEXT):
         return None
@@ -54,7 +54,7 @@ def _delimited_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> C
     )
     if reader.other_text_format(top, options, purpose):
         return None
-    return DelimitedCells(file, options, purpose)
+    return DelimitedStream(file, options, purpose)
 
 
 def _n_cells(text: bytes) -> int:

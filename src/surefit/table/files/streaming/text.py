@@ -1,52 +1,25 @@
 """A text file as a stream of UTF-8, unpacked and decoded on the way."""
 
 import codecs
-import re
-import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from surefit.table.files import source
-from surefit.table.limits import MEMORY_PER_BYTE, require_memory, require_modest_growth
-
-_CHUNK = 2**20
-
-
-def unpacked_chunks(path: Path) -> Iterator[tuple[bytes, int]]:
-    """The content piece by piece, each with how many bytes of the file have been used so far."""
-    with path.open("rb") as file, source.reporting_damage(str(path)):
-        stream, n_unpacked = _unpacking(file), 0
-        while chunk := stream.read(_CHUNK):
-            n_unpacked += len(chunk)
-            require_modest_growth(n_unpacked, file.tell(), str(path))
-            yield chunk, file.tell()
-
-
-def _unpacking(file: Any) -> Any:
-    start = file.peek(16)
-    for signature, unpacker in source.UNPACKERS.items():
-        if re.match(signature, start):
-            return unpacker(file)
-    if start.startswith(source.ZIP):
-        archive = zipfile.ZipFile(file)
-        if len(files := source.files_in(archive)) == 1:
-            return archive.open(files[0])
-        file.seek(0)
-    return file
+from surefit.table.files.unpacking import unpacked_chunks
+from surefit.table.limits import MEMORY_PER_BYTE, require_memory
 
 
 def unpacked_start(path: Path, n_bytes: int) -> tuple[bytes, int]:
     """Over `n_bytes` of the content if there is that much, and about how long all of it is."""
-    start, n_used = bytearray(), 1
-    with closing(unpacked_chunks(path)) as chunks:  # type: ignore[type-var]
-        for chunk, n_used in chunks:  # noqa: B007
+    start = bytearray()
+    with path.open("rb") as file:
+        for chunk in unpacked_chunks(file, str(path)):
             start += chunk
             if len(start) > n_bytes:
-                break
-    return bytes(start), len(start) * path.stat().st_size // n_used
+                return bytes(start), len(start) * path.stat().st_size // file.tell()
+    return bytes(start), len(start)
 
 
 @dataclass(frozen=True)
@@ -56,11 +29,10 @@ class TextFile:
 
     @classmethod
     def at(cls, path: Path, encoding: str | None) -> "TextFile":
-        try:
-            whole = source.MOST_DECODED_WHOLE
-            return cls(path, encoding or source.encoding_of(unpacked_start(path, whole)[0]))
-        except UnicodeError as error:
-            raise source.undecodable(str(path), error, "utf-16") from None
+        if not encoding:
+            start, _ = unpacked_start(path, source.MOST_DECODED_WHOLE)
+            encoding = source.encoding_of(start, str(path))
+        return cls(path, encoding)
 
     @property
     def name(self) -> str:
@@ -70,8 +42,9 @@ class TextFile:
         return Cursor(self).lines()
 
     def chunks(self) -> Iterator[bytes]:
-        chunks = (chunk for chunk, _ in unpacked_chunks(self.path))
-        return chunks if self.encoding == "utf-8" else self._as_utf8(chunks)
+        with self.path.open("rb") as file:
+            chunks = unpacked_chunks(file, self.name)
+            yield from chunks if self.encoding == "utf-8" else self._as_utf8(chunks)
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         decoder, n_before = codecs.getincrementaldecoder(self.encoding)(), 0

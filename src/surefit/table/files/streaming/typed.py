@@ -14,9 +14,9 @@ import polars as pl
 
 from surefit.core.errors import InputError
 from surefit.table.files.options import Purpose, ReadOptions, find_column
-from surefit.table.files.streaming.cells import Cells
 from surefit.table.files.streaming.evidence import Evidence, listing_of
 from surefit.table.files.streaming.readings import Parsed, Reading, readings_of
+from surefit.table.files.streaming.stream import CellStream
 from surefit.table.files.table import Table, map_work
 from surefit.table.files.values.typed import with_types
 from surefit.table.files.values.wishes import has_date_name, wishes_of
@@ -46,14 +46,14 @@ class Decision(NamedTuple):
 
 
 class TypedFile(NamedTuple):
-    cells: Cells
+    stream: CellStream
     decision: Decision
 
     def batches(self, names: set[str] | None = None) -> Iterator[Table]:
         """All the columns, or just those of `names`."""
         heading, readings = self.decision
         wanted = {name: each for name, each in readings.items() if names is None or name in names}
-        for batch in self.cells.batches(wanted.__contains__):
+        for batch in self.stream.batches(wanted.__contains__):
 
             def read(cells: pl.Series) -> pl.Series:
                 return wanted[cells.name].values(wanted[cells.name].parse(cells))
@@ -74,10 +74,10 @@ def _batch_like(heading: Table, columns: list[pl.Series], cells: Table) -> Table
 
 
 def first_pass(
-    cells: Cells, options: ReadOptions, purpose: Purpose, start: Callable[[Table], Gathered]
+    stream: CellStream, options: ReadOptions, purpose: Purpose, start: Callable[[Table], Gathered]
 ) -> tuple[TypedFile, Gathered]:
     """`start` makes a gatherer from a heading. The one returned has had every row, rightly read."""
-    study, decision, n_passes = _Study(cells, options, purpose), None, 0
+    study, decision, n_passes = _Study(stream, options, purpose), None, 0
     while True:
         decision, gathered, listing = study.run(decision, start)
         if listing is None:
@@ -86,21 +86,21 @@ def first_pass(
         found, n_passes = study.decide(listing), n_passes + 1
         if decision is not None and gathered is not None:
             if (found.readings, found.heading.kinds) == (decision.readings, decision.heading.kinds):
-                return TypedFile(cells, found), gathered
+                return TypedFile(stream, found), gathered
             if n_passes >= _MOST_PASSES:
-                return TypedFile(cells, decision), gathered
+                return TypedFile(stream, decision), gathered
         decision = found
 
 
 class _Study:
-    def __init__(self, cells: Cells, options: ReadOptions, purpose: Purpose) -> None:
-        self._cells, self._options, self._purpose = cells, options, purpose
+    def __init__(self, stream: CellStream, options: ReadOptions, purpose: Purpose) -> None:
+        self._stream, self._options, self._purpose = stream, options, purpose
         self._evidence: dict[str, Evidence] = {}
         self._unparsed: set[str] = set()
-        self._is_free_of_codes = cache(cells.is_free_of_codes)
+        self._is_free_of_codes = cache(stream.is_free_of_codes)
 
     def decide(self, listing: Table) -> Decision:
-        listing = self._cells.with_tidy_columns(listing)
+        listing = self._stream.with_tidy_columns(listing)
         typed = with_types(listing, self._options, self._purpose)
         readings = readings_of(listing, typed, wishes_of(listing, self._options, self._purpose))
         heading = replace(typed, frame=typed.frame.clear(), places=typed.places[:0], listed={})
@@ -118,17 +118,17 @@ class _Study:
         def is_wanted(name: str) -> bool:
             return gathered is None or name in watched or gathered.needs(name)
 
-        for batch in self._cells.batches(is_wanted):
+        for batch in self._stream.batches(is_wanted):
             if is_first:
                 decision = decision or self._suggested_by(batch)
                 self._evidence = {n: each.carried_over() for n, each in self._evidence.items()}
                 watched = {name for name in self._evidence if self._needs_evidence(name, decision)}
                 gathered, is_first = None if decision is None else start(decision.heading), False
-            is_void |= any(cells.dtype != self._evidence[cells.name].dtype for cells in batch.frame)
+            given = batch.frame.to_dict()
+            is_void |= any(given[name].dtype != self._evidence[name].dtype for name in given)
             if not is_void:
-                columns = self._read(
-                    [c for c in batch.frame if is_wanted(c.name)], batch, decision, watched
-                )
+                wanted = [cells for name, cells in given.items() if is_wanted(name)]
+                columns = self._read(wanted, batch, decision, watched)
                 if decision is not None and gathered is not None:
                     gathered.add(_batch_like(decision.heading, columns, batch))
         return decision, gathered, None if is_void else listing_of(self._evidence.values(), batch)
@@ -141,7 +141,7 @@ class _Study:
         self._unparsed = {name for name in names if wishes[name].kind == "id"}
         self._evidence = {}
         for name, dtype in batch.frame.schema.items():
-            may_be_index = name == names[0] and batch.has_header and self._cells.is_unnamed(name)
+            may_be_index = name == names[0] and batch.has_header and self._stream.is_unnamed(name)
             counts_all = may_be_index or (name == target and dtype == pl.String)
             self._evidence[name] = Evidence(name, dtype, counts_all=counts_all)
         with suppress(InputError):
@@ -150,7 +150,7 @@ class _Study:
 
     def _needs_evidence(self, name: str, decision: Decision | None) -> bool:
         dtype = self._evidence[name].dtype
-        if self._cells.is_unnamed(name):
+        if self._stream.is_unnamed(name):
             return True
         if name in self._unparsed or not (dtype == pl.String or dtype.is_numeric()):
             return False

@@ -18,10 +18,8 @@ from surefit.table.schema import Column, Schema
 
 
 def conformed(table: Table, options: ReadOptions, schema: Schema) -> Table:
-    table, conformer = (
-        replace(table, frame=with_trained_names(table, schema)),
-        Conformer(options, schema),
-    )
+    table = replace(table, frame=with_trained_names(table, schema))
+    conformer = Conformer(options, schema)
     conventions = Conventions(table.frame, table.separator, options.decimal, options.dates)
     return conformer.conformed(table, conventions).noting(*conformer.notes())
 

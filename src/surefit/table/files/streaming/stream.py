@@ -11,7 +11,7 @@ from surefit.table.files.table import Table
 Wanted = Callable[[str], bool]
 
 
-class Cells(ABC):
+class CellStream(ABC):
     """A file's cells before they are given their types. It can be gone through many times."""
 
     def __init__(self, path: Path, files: list[Path]) -> None:
