@@ -37,11 +37,15 @@ class Factorised:
         self._members, self._sum = np.zeros(len(costs), np.bool_), np.zeros((n_terms, n_terms))
 
     def solve(self, members: Array, tightness: float, gradient: Array) -> Array:
-        if np.count_nonzero(members != self._members) > np.count_nonzero(members):
-            self._members[:], self._sum[:] = False, 0
-        for sign, changed in ((1, members > self._members), (-1, members < self._members)):
-            if len(rows := np.flatnonzero(changed)):
-                self._sum += sign * self._gram(rows, self._costs[rows])
+        (changed,) = (members != self._members).nonzero()
+        if len(changed) > np.count_nonzero(members):
+            (changed,), self._sum[:] = members.nonzero(), 0
+        has_joined = members[changed]
+        if len(joined := changed[has_joined]):
+            self._sum += self._gram(joined, self._costs[joined])
+        if len(joined) < len(changed):
+            left = changed[~has_joined]
+            self._sum -= self._gram(left, self._costs[left])
         self._members[:] = members
         return _solve_regularised(tightness * self._sum, gradient)
 
@@ -79,19 +83,21 @@ class Iterated:
         return np.asarray(scipy.sparse.linalg.cg(system, gradient, M=preconditioner, **limits)[0])
 
 
-def _require_finite(squares: Array) -> None:
-    if not np.isfinite(squares).all():
+def _require_finite(diagonal: Array) -> None:
+    """No other entry of a sum of outer products is larger."""
+    if not diagonal.max() < np.inf:
         raise InputError("The columns' squares overflow. Standardise X, or lower C.")
 
 
 def _solve_regularised(gram: Array, vector: Array) -> Array:
     """(I + gram)⁻¹ vector"""
-    _require_finite(gram)
     diagonal, excess = np.abs(gram.diagonal()), 1e-13
+    _require_finite(diagonal)
     while True:
         # Huge columns swamp the identity, and rounding can then make the matrix indefinite.
-        system = gram + np.diag(1 + excess * diagonal)
-        _, solution, failure = scipy.linalg.lapack.dposv(system, vector)
+        system = gram.copy(order="F")
+        system.ravel("F")[:: len(system) + 1] += 1 + excess * diagonal
+        _, solution, failure = scipy.linalg.lapack.dposv(system, vector, overwrite_a=True)
         if not failure:
             return np.asarray(solution)
         excess *= 100

@@ -73,7 +73,8 @@ def minimise(
         if promise <= 1e-15 * objective and not is_rounding_felt:
             return Linear(weights, step, True)
         changes = terms.times(direction)
-        length = _line_search(springs, residuals, changes, weights, direction, promise)
+        along, square = weights @ direction, direction @ direction
+        length = _line_search(springs, residuals, changes, along, square, promise)
         weights = weights + length * direction
         residuals -= length * changes
         if run.should_wrap_up:
@@ -86,22 +87,20 @@ def minimise(
     return Linear(weights, step, False)
 
 
+@kernel
 def _line_search(
-    springs: _Springs,
-    residuals: Array,
-    changes: Array,
-    weights: Array,
-    direction: Array,
-    promise: float,
+    springs: _Springs, residuals: Array, changes: Array, along: float, square: float, promise: float
 ) -> float:
-    """The zero of the objective's slope, which rises piecewise linearly along the direction."""
-    along, square = weights @ direction, direction @ direction
+    """The zero of the objective's slope, which rises piecewise linearly along the direction.
+
+    `along` and `square` are the direction's products with the weights and with itself.
+    """
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(_LINE_SEARCH_STEPS):
         pull, bend = _pull_and_bend(springs, residuals, changes, length)
         slope = along + length * square - pull
         if abs(slope) <= 0.01 * promise or high - low <= 1e-6 * low:
-            return float(length)
+            return length
         low, high = (length, high) if slope < 0 else (low, length)
         length -= slope / (square + bend)
         if not low < length < high:
