@@ -195,6 +195,18 @@ def test_the_base_is_near_the_training_mean_and_the_model_can_be_freed(name):
     assert held() is None
 
 
+def test_a_booster_that_uses_few_of_many_numbers_credits_the_right_ones():
+    X = np.random.default_rng(0).normal(size=(300, 60))
+    X[0], X[1] = 2, -2
+    model = surefit.GradientBoostingRegressor(n_estimators=9, max_leaf_nodes=2)
+    model.fit(X, X[:, 7] - X[:, 41])
+    # Stumps add up, so a column's credit is what changing it alone does.
+    one_changed = np.where(np.eye(60, dtype=bool), X[0], X[1])
+    expected = model.predict(one_changed) - model.predict(X[1:2])
+    assert np.flatnonzero(expected).tolist() == [7, 41]
+    assert_allclose(model.explain(X[:1], X[1:2]).contributions.row(0), expected, atol=1e-12)
+
+
 def test_a_path_of_many_columns():
     # Each row has a column to itself, so the tree is one long chain.
     X, y = np.eye(90).repeat(2, axis=0), 1.05 ** np.arange(90).repeat(2)

@@ -134,7 +134,10 @@ class Explanation(_Shown):
 
     def _frame(self, values: Any) -> pl.DataFrame:
         if not scipy.sparse.issparse(values):
-            return pl.DataFrame(values, schema=self._columns, orient="row")
+            # On a wide table, polars cuts one series up three times as fast as it reads a matrix.
+            cut, n_rows = pl.Series(values.T.ravel()).slice, self._n_rows
+            named = enumerate(self._columns)
+            return pl.DataFrame([cut(at * n_rows, n_rows).alias(name) for at, name in named])
         cells = values.sorted_indices().tocoo()
         columns = pl.Series(self._columns).gather(cells.col)
         return pl.DataFrame({"row": cells.row, "column": columns, "contribution": cells.data})
@@ -275,9 +278,8 @@ class DependenceTable(_Shown):
         if outputs.classes is not None:
             unit, prefix = ("probability", "p") if outputs.has_probabilities else ("score", "score")
             titles = [f"{prefix}_{name}" for name in names]
-            self._title = f"mean {unit}" + f" of {quoted(outputs.classes[shown[0]])}" * (
-                len(shown) == 1
-            )
+            whose = f" of {quoted(outputs.classes[shown[0]])}" if len(shown) == 1 else ""
+            self._title = f"mean {unit}{whose}"
         self._points = found.points
         if found.kind == "date":
             self._points = (found.points * 86_400_000).round().astype("M8[ms]")

@@ -82,9 +82,8 @@ def _of_table(model: LinearModel, features: Features, means: Array, run: Run) ->
         for into, gatherer in zip(values[:, rows], gatherers, strict=False):
             into[:] = (dense - means[:n_dense]) @ gatherer[:n_dense]
             if sparse is not None:
-                into += (sparse @ gatherer[n_dense:]).toarray() - means[n_dense:] @ gatherer[
-                    n_dense:
-                ]
+                of_sparse = gatherer[n_dense:]
+                into += (sparse @ of_sparse).toarray() - means[n_dense:] @ of_sparse
 
     run.map(fill, blocks_for_threads(features.n_rows, 4 * n_outputs * width, run.threads))
     return values

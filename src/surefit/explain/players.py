@@ -28,12 +28,18 @@ def players_of(schema: Schema) -> Players:
     return Players(numbers, categories, np.concatenate([np.arange(schema.sparse_width), *words]))
 
 
-def binned_players(binner: Any, sparse_columns: Any, schema: Schema) -> Array:
-    """The player of each feature of a `Binner`, or of anything that orders its features alike."""
+def binned_players(
+    binner: Any, sparse_columns: Any, schema: Schema, numbers: Array | slice = slice(None)
+) -> Array:
+    """The player of each feature of a `Binner`, or of anything that orders its features alike.
+
+    It bins these `sparse_columns` and `numbers` of the table.
+    """
     players = players_of(schema)
     summarised = [table.category for table in binner.level_tables for _ in table.values]
     categories = players.of_categories[[*summarised, *binner.native_categories]]
-    return np.concatenate([players.of_numbers, categories, players.of_sparse[sparse_columns]])
+    sparse = players.of_sparse[sparse_columns]
+    return np.concatenate([players.of_numbers[numbers], categories, sparse])
 
 
 def player_names(schema: Schema) -> list[str]:

@@ -67,9 +67,7 @@ def _find_largest(cells: Array, starts: Array, chosen: Array, sizes: Array) -> N
                 continue
             place = last
             while place and sizes[row, place - 1] < cells[cell]:
-                chosen[row, place], sizes[row, place] = (
-                    chosen[row, place - 1],
-                    sizes[row, place - 1],
-                )
+                chosen[row, place] = chosen[row, place - 1]
+                sizes[row, place] = sizes[row, place - 1]
                 place -= 1
             chosen[row, place], sizes[row, place] = cell, cells[cell]

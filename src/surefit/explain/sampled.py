@@ -132,9 +132,8 @@ class _Walks:
 
     def _differences(self, ends: Features, starts: Features) -> tuple[Array, Array]:
         """The pairs and players at which the two differ. No other step can change a score."""
-        is_same = (ends.numbers == starts.numbers) | np.isnan(ends.numbers) & np.isnan(
-            starts.numbers
-        )
+        both_missing = np.isnan(ends.numbers) & np.isnan(starts.numbers)
+        is_same = (ends.numbers == starts.numbers) | both_missing
         found = [(*np.nonzero(~is_same), self.players.of_numbers)]
         found.append((*np.nonzero((ends.codes != starts.codes).T), self.players.of_categories))
         if ends.n_sparse:

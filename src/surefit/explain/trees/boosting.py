@@ -1,5 +1,7 @@
 """Boosted trees as a `TreeSum`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from surefit.explain.players import binned_players
@@ -19,6 +21,7 @@ from surefit.table.schema import Schema
 
 def describe_boosting(model: BoostedModel, schema: Schema) -> TreeSum:
     """Split s of a tree has the children 2 s + 1 and 2 s + 2."""
+    model, numbers = model._narrowed or (model, slice(None))
     trees, binner = model.trees, model.binner
     n_trees, width, most_leaves = trees.values.shape
     n_nodes = 2 * trees.n_splits + 1
@@ -43,17 +46,17 @@ def describe_boosting(model: BoostedModel, schema: Schema) -> TreeSum:
         weights[parents[left]] = weights[left] + weights[left + 1]
     values[node_of_leaf[is_leaf]] = trees.values.transpose(0, 2, 1)[is_leaf]
     unit = 1.0 if model.is_logarithmic else model.unit
+    sparse = binner.sparse
+    players = binned_players(binner, [] if sparse is None else sparse.columns, schema, numbers)
 
     def route(features: Features, run: Run) -> Branches:
-        bins, sparse = binner.dense_bins(features, run), binner.sparse
+        bins = binner.dense_bins(replace(features, numbers=features.numbers[:, numbers]), run)
         if sparse is not None:
             bins = with_sparse_bins(bins, sparse.stored_bins(features.sparse), sparse.zero_bins)
 
         def branches_at(start: int, stop: int) -> Array:
-            taken = blank_branches(stop - start, features.n_rows)
-            _take_branches(
-                splits[start:stop], asks[start:stop], bins, features.n_rows, taken.view(np.uint8)
-            )
+            taken, nodes = blank_branches(stop - start, features.n_rows), slice(start, stop)
+            _take_branches(splits[nodes], asks[nodes], bins, features.n_rows, taken.view(np.uint8))
             return taken
 
         return branches_at
@@ -61,9 +64,7 @@ def describe_boosting(model: BoostedModel, schema: Schema) -> TreeSum:
     return TreeSum(
         parents,
         branches,
-        binned_players(binner, [] if binner.sparse is None else binner.sparse.columns, schema)[
-            splits[:, FEATURE]
-        ],
+        players[splits[:, FEATURE]],
         weights,
         np.arange(len(parents)),
         values * unit,

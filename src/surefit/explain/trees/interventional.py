@@ -167,10 +167,8 @@ def _compare_groups(scratch: Scratch, n_groups: int, n_others: int, n_slots: int
             unit[slot] = 0
         for other in partners[:n_partners]:
             share, n_present = reference.sizes[other] * per_row, unsigned(reference.n_bits[other])
-            earned, present = (
-                share * scratch.earnings[n_present, n_absent],
-                reference.patterns[other],
-            )
+            earned = share * scratch.earnings[n_present, n_absent]
+            present = reference.patterns[other]
             loss += share * scratch.earnings[n_absent, n_present]
             for slot in range(unsigned(n_slots)):
                 unit[slot] += earned * np.int64(present >> slot & one)

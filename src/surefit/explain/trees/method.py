@@ -65,14 +65,9 @@ class TreeExplainer:
             stack = path_dependent.new_stack(self.n_depths, self.rule, self.width)
             branches_at = self.route(block, alone)
             for trees, nodes in self._batches(credits.shape[2] * self.width, run):
+                taken = branches_at(*nodes)
                 path_dependent.add_path_dependent(
-                    self.layout,
-                    *trees,
-                    branches_at(*nodes),
-                    block.n_rows,
-                    self.rule,
-                    stack,
-                    credits,
+                    self.layout, *trees, taken, block.n_rows, self.rule, stack, credits
                 )
             return self.training_mean
 
@@ -130,9 +125,8 @@ class TreeExplainer:
         """Ranges of trees, each with its range of nodes."""
         starts = self.layout.starts
         per_batch = max(1, _VISITS_PER_CALL // (visits_per_node * self.largest_tree))
-        for first, stop in itertools.pairwise(
-            [*range(0, len(starts) - 1, per_batch), len(starts) - 1]
-        ):
+        n_trees = len(starts) - 1
+        for first, stop in itertools.pairwise([*range(0, n_trees, per_batch), n_trees]):
             run.check()
             yield (first, stop), (int(starts[first]), int(starts[stop]))
 
@@ -146,6 +140,8 @@ _EXPLAINERS: WeakKeyDictionary[Model, TreeExplainer] = WeakKeyDictionary()
 
 def tree_explainer(model: Model, schema: Schema) -> TreeExplainer | None:
     """None unless the model is a sum of trees."""
-    if type(model) in DESCRIBERS and model not in _EXPLAINERS:
+    if type(model) not in DESCRIBERS:
+        return None
+    if model not in _EXPLAINERS:
         _EXPLAINERS[model] = TreeExplainer(DESCRIBERS[type(model)](model, schema))
-    return _EXPLAINERS[model] if type(model) in DESCRIBERS else None
+    return _EXPLAINERS[model]
