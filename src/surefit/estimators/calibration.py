@@ -37,7 +37,8 @@ class CalibratedClassifier(CrossFitted, MarginClassifier, CalibrationSettings):
     present_: Array
 
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
-        def evidence(copy: Copies, table: Any) -> Array:
+        def evidence(copy: Copies, rows: Array) -> Array:
+            table = lesson.cut(rows) if lesson.features is None else lesson.features.take(rows)
             seen = positions_among(lesson.classes, np.asarray(copy.estimators[0].classes_))
             return _for_all_classes(copy.evidence(0, table), seen, lesson.n_classes)
 

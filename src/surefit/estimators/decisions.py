@@ -22,7 +22,7 @@ from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames, target
 from surefit.table.dataset import Dataset
-from surefit.table.features import Features, encode
+from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 from surefit.table.schema import Schema
 
@@ -48,7 +48,7 @@ class CostSensitiveClassifier(CrossFitted, MarginClassifier, CostSettings):
         matrix = check_decision(target.label_text(lesson.classes), self)
         positive = target.positive_class(lesson.classes, lesson.target, self.positive)
         final, rows, chances = self._cross_fit(
-            lesson, lambda copy, table: _chances(copy, table, lesson.classes), run
+            lesson, lambda copy, rows: _chances(copy, lesson.cut(rows), lesson.classes), run
         )
         held_out = Outcomes(lesson.target[rows], chances, positive)
         matrix = matrix if self._decides else 1 - np.eye(lesson.n_classes)
@@ -89,13 +89,15 @@ class ConformalRegressor(CrossFitted, Regressor, CrossFittingSettings):
     size_schema_: Schema
 
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
-        final, rows, predicted = self._cross_fit(lesson, _amounts, run)
-        table = _as_columns(lesson.table)
-        schema = infer_schema(table, keep_numbers=True)
-        data = Dataset(encode(schema, table), lesson.target, lesson.weights, 0, lesson.rule)
-        learned.update(
-            size_schema_=schema, intervals_=fit_intervals(data.take(rows), predicted, run)
+        final, rows, predicted = self._cross_fit(
+            lesson, lambda copy, rows: _amounts(copy, lesson.cut(rows)), run
         )
+        if (features := lesson.features) is None:
+            table = _as_columns(lesson.table)
+            features = encode(infer_schema(table, keep_numbers=True), table)
+        data = Dataset(features, lesson.target, lesson.weights, 0, lesson.rule)
+        learned["size_schema_"] = features.schema
+        learned["intervals_"] = fit_intervals(data.take(rows), predicted, run)
         return final
 
     def _scores(self, X: Any) -> Array:
@@ -105,7 +107,7 @@ class ConformalRegressor(CrossFitted, Regressor, CrossFittingSettings):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """(rows, 2): ends that hold this share of true values, for rows like the training rows."""
         predicted = self.predict(X)
-        features: Features = encode(self.size_schema_, _as_columns(self._table(X)))
+        features = encode(self.size_schema_, _as_columns(self._table(X)))
         return self.intervals_.around(predicted, features, coverage, Run.on(self.n_jobs))
 
 

@@ -35,9 +35,8 @@ class _Duels(Wrapper, MarginClassifier):
 
         copies = run.map(fit_duel, range(reduction.n_duels))
         learned["reduction_"] = reduction
-        return Copies(
-            *zip(*((each.estimators[0], each.columns[0]) for each in copies), strict=True)
-        )
+        estimators = tuple(each.estimators[0] for each in copies)
+        return Copies(estimators, tuple(each.columns[0] for each in copies))
 
     def _margins(self, X: Any, *, as_given: bool) -> Array:
         table = self._fitted_table(X)

@@ -18,7 +18,7 @@ from surefit.core.settings import Count, settings
 from surefit.core.splits import Split
 from surefit.estimators.base import MarginClassifier
 from surefit.estimators.partitions import computed, lazy_on_dask
-from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson, take_rows
+from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run, Stopped
 from surefit.table import frames
@@ -92,18 +92,18 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
         splits, scorer = self._splits(lesson), _scorer(self.estimator, self.scoring)
         failures: list[Exception] = []
 
-        def fit(trait: Trait, rows: Array) -> tuple[Copies, Any]:
+        def fit(trait: Trait, rows: Array) -> tuple[Copies, Lesson]:
             table = _with_columns(lesson.table, np.array(trait.columns) if trait.columns else None)
             configured = clone(self.estimator).set_params(**trait.settings)
             narrowed = replace(lesson, table=table)
-            return self._fit_copy(narrowed, rows, lesson.y[rows], run, configured), table
+            return self._fit_copy(narrowed, rows, lesson.y[rows], run, configured), narrowed
 
         def loss(task: tuple[Trait, Split]) -> float:
             trait, (train, test) = task
             weighted = {"sample_weight": lesson.weights[test]} if np.ptp(lesson.weights) else {}
             try:
-                copy, table = fit(trait, train)
-                held_out = copy.view(0, take_rows(table, test))
+                copy, narrowed = fit(trait, train)
+                held_out = narrowed.cut(test, copy.columns[0])
                 return -float(scorer(copy.estimators[0], held_out, lesson.y[test], **weighted))
             except Stopped:
                 raise

@@ -66,15 +66,15 @@ class Copies:
     def evidence(self, number: int, table: Any, *, as_given: bool = False) -> Array:
         """One copy's scores (rows, outputs): its margins, or else the logs of its probabilities.
 
-        Unless they are wanted `as_given`, surefit's own estimators answer with their `evidence`.
+        Unless they are wanted `as_given`, surefit's own estimators answer with their `evidence`,
+        and `table` may then be features that have been read already.
         """
         fitted, table = self.estimators[number], self.view(number, table)
         if isinstance(fitted, Estimator) and not as_given:
             if isinstance(fitted, Wrapper):
                 return fitted._evidence(table)
-            return np.asarray(
-                fitted.model_.evidence(fitted._features(table), Run.on(fitted.n_jobs))
-            )
+            features = table if isinstance(table, Features) else fitted._features(table)
+            return np.asarray(fitted.model_.evidence(features, Run.on(fitted.n_jobs)))
         if hasattr(fitted, "decision_function"):
             scores = np.asarray(fitted.decision_function(table), np.float64)
             return scores.reshape(len(scores), -1)
@@ -109,8 +109,9 @@ class Lesson:
     def rows(self) -> Array:
         return np.flatnonzero(self.weights)
 
-    def cut(self, rows: Array, columns: Array | None) -> Any:
-        table = take_rows(self.table, rows)
+    def cut(self, rows: Array, columns: Array | None = None) -> Any:
+        """These `rows` of X, which are distinct and ascending."""
+        table = self.table if len(rows) == len(self.target) else _safe_indexing(self.table, rows)
         return table if columns is None else np.asarray(table)[:, columns]
 
 
@@ -289,13 +290,13 @@ class CrossFitted(Wrapper, CrossFittingSettings):
         return splits
 
     def _cross_fit(
-        self, lesson: Lesson, answer: Callable[[Copies, Any], Array], run: Run
+        self, lesson: Lesson, answer: Callable[[Copies, Array], Array], run: Run
     ) -> tuple[Copies, Array, Array]:
         """The copy fitted on all rows; the rows that were held out; and `answer` for those."""
 
         def fit_and_answer(split: Split) -> Any:
             copy = self._fit_copy(lesson, split.train, lesson.y[split.train], run)
-            return answer(copy, take_rows(lesson.table, split.test)) if len(split.test) else copy
+            return answer(copy, split.test) if len(split.test) else copy
 
         splits = self._splits(lesson)
         final, *answers = run.map(fit_and_answer, [Split(lesson.rows, lesson.rows[:0]), *splits])
@@ -311,8 +312,3 @@ def _read_by(learner: Estimator, table: Any) -> Features:
     check_settings(learner)
     table = frames.as_table(table)
     return learner._encode(learner._schema(table), table)
-
-
-def take_rows(table: Any, rows: Array) -> Any:
-    """`rows` are distinct and ascending."""
-    return table if len(rows) == table.shape[0] else _safe_indexing(table, rows)
