@@ -7,7 +7,8 @@ from sklearn.linear_model import LogisticRegression as ForeignLogistic
 
 import surefit
 from surefit import CostSensitiveClassifier, InputError, LogisticRegression
-from surefit.decisions.costs import cost_matrix, measured_rate
+from surefit.decisions.costs import cost_matrix
+from surefit.decisions.rates import measured_rate
 
 
 def risks(n_rows, seed=0):

@@ -11,7 +11,7 @@ import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.core.stored import require, require_array, stored
-from surefit.decisions.costs import Rate, measured_rate
+from surefit.decisions.rates import Rate, measured_rate
 from surefit.learners.boosting.fit import fit_boosting
 from surefit.learners.boosting.settings import BoostingRegressorSettings
 from surefit.learners.model import Model
@@ -136,11 +136,8 @@ def _cross_fitted_sizes(
     splits = data.rule.folds(errors, _N_FOLDS)
     if not (vary and data.n_rows >= _FEWEST_ROWS_FOR_SIZES and splits and errors.any()):
         parts = data.rule.parts(errors, _N_FOLDS)
-        return (
-            (),
-            [np.flatnonzero(parts == part) for part in np.unique(parts)],
-            np.ones(len(errors)),
-        )
+        folds = [np.flatnonzero(parts == part) for part in np.unique(parts)]
+        return (), folds, np.ones(len(errors))
     # Bounded on both sides, so that a wild error or a run of exact ones cannot dominate.
     relative = errors / errors.mean()
     relative = np.clip(relative, 0.01, max(0.01, np.quantile(relative, 0.995)))
@@ -158,10 +155,8 @@ def _measured_coverage(
     ratios: Array, weights: Array, fold_of_row: Array, is_forward: bool
 ) -> tuple[Rate, ...]:
     """Each fold is judged by the ratios of the others or, under times, of the earlier ones."""
-    covered, judged = (
-        np.zeros((len(REPORTED_COVERAGES), len(ratios)), bool),
-        np.zeros(len(ratios), bool),
-    )
+    covered = np.zeros((len(REPORTED_COVERAGES), len(ratios)), bool)
+    judged = np.zeros(len(ratios), bool)
     for fold in np.unique(fold_of_row):
         own, others = fold_of_row == fold, fold_of_row < fold if is_forward else fold_of_row != fold
         if others.any():

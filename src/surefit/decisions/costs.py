@@ -5,12 +5,12 @@ from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from surefit.core.errors import InputError, listed, quoted
 from surefit.core.metrics import Outcomes
 from surefit.core.settings import NonNegative, Settings, settings
 from surefit.core.stored import require_array, require_indices, stored
+from surefit.decisions.rates import Rate, measured_rate
 from surefit.runtime.kernel import Array
 
 REVIEW = "review"
@@ -42,15 +42,6 @@ class DecisionSettings(Settings):
     @property
     def _decides(self) -> bool:
         return any(option is not None for option in (self.costs, self.review_cost, self.threshold))
-
-
-@stored
-class Rate:
-    """A share measured on held-out rows, with its exact 95% interval."""
-
-    name: str
-    value: float
-    interval: tuple[float, float]
 
 
 @stored
@@ -211,13 +202,3 @@ def _rates(is_flagged: Array, held_out: Outcomes, weights: Array) -> tuple[Rate,
         for name, (hits, among) in zip(GOALS, cases, strict=True)
         if among.any()
     )
-
-
-def measured_rate(name: str, hits: Array, weights: Array) -> Rate:
-    """Clopper and Pearson's interval, on as many rows as the weights are worth."""
-    value, weights = float(np.average(hits, weights=weights)), weights / weights.max()
-    n_rows = weights.sum() ** 2 / np.square(weights).sum()
-    n_hits, n_misses = value * n_rows, (1 - value) * n_rows
-    low = betaincinv(n_hits, n_misses + 1, 0.025) if value > 0 else 0.0
-    high = betaincinv(n_hits + 1, n_misses, 0.975) if value < 1 else 1.0
-    return Rate(name, value, (float(low), float(high)))

@@ -69,11 +69,8 @@ def diagnose(outcomes: Outcomes, weights: Array, rows: Array) -> Diagnostics:
         edges = np.linspace(-reach, reach, 42)
         residuals = edges, np.histogram(np.clip(errors, -reach, reach), edges, weights=weights)[0]
         return Diagnostics(_bands(predicted, truth, weights), tuple(mistakes), residuals=residuals)
-    n_classes, chosen, every_row = (
-        predicted.shape[1],
-        predicted.argmax(axis=1),
-        np.arange(len(truth)),
-    )
+    n_classes, chosen = predicted.shape[1], predicted.argmax(axis=1)
+    every_row = np.arange(len(truth))
     right_chance = predicted[every_row, truth]
     mistakes = (
         Mistake(int(rows[at]), int(truth[at]), int(chosen[at]), float(right_chance[at]))
@@ -85,9 +82,8 @@ def diagnose(outcomes: Outcomes, weights: Array, rows: Array) -> Diagnostics:
     labels = [outcomes.positive] if n_classes == 2 else sorted(largest.tolist())
     confusion = None
     if n_classes <= _MOST_CLASSES_IN_MATRIX:
-        confusion = np.bincount(truth * n_classes + chosen, weights, n_classes**2).reshape(
-            n_classes, -1
-        )
+        cells = np.bincount(truth * n_classes + chosen, weights, n_classes**2)
+        confusion = cells.reshape(n_classes, -1)
     return Diagnostics(
         _bands(predicted[every_row, event], truth == event, weights),
         tuple(mistakes),

@@ -64,8 +64,6 @@ def dependence_figure(
 
 def _named_ticks(names: Sequence[str]) -> dict[str, Any]:
     """Ticks by position, since Plotly would read names such as "2020" as numbers."""
-    short = [
-        name[: _LONGEST_TICK - 1] + "…" if len(name) > _LONGEST_TICK else name for name in names
-    ]
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name) for name in short]}
+    texts = [label(name, _LONGEST_TICK) for name in names]
+    ticks = {"tickvals": list(range(len(names))), "ticktext": texts}
     return ticks | {"showgrid": False, "ticklabelstandoff": 6}

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefit.figures.learning import LEGEND_ON_TOP
-from surefit.figures.style import ACCENT, CONTRAST, MUTED, label, new_figure
+from surefit.figures.style import ACCENT, CONTRAST, LEGEND_ON_TOP, MUTED, label, new_figure
 from surefit.runtime.kernel import Array
 
 _SHADE, _CLEAR, _ALARM = "rgba(47, 111, 222, 0.16)", "rgba(0, 0, 0, 0)", "#d1495b"

@@ -78,7 +78,7 @@ def coverage_figure(
     )
 
 
-def residual_figure(edges: Array, weights: Array) -> Any:
+def error_histogram(edges: Array, weights: Array) -> Any:
     bars = {"type": "bar", "x": (edges[1:] / 2 + edges[:-1] / 2).tolist(), "y": weights.tolist()}
     hover = {"hovertemplate": "about %{x:.3g}: %{y:,.0f} rows<extra></extra>"}
     return new_figure([bars | hover], "true value − prediction", "rows", bargap=0.05)

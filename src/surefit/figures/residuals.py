@@ -34,12 +34,8 @@ def residual_figure(rows: pl.DataFrame, kind: ResidualPlot) -> Any:
         x, y = fitted, np.sqrt(np.abs(studentised))
         guides, titles = [_trend(x, y)], ("fitted value", "√|studentised residual|")
     else:
-        x, y, titles = (
-            rows["leverage"].to_numpy(),
-            studentised,
-            ("leverage", "studentised residual"),
-        )
-        guides = _cook_contours(x, y)
+        x, y = rows["leverage"].to_numpy(), studentised
+        guides, titles = _cook_contours(x, y), ("leverage", "studentised residual")
     shown = _worth_showing(rows)
     points = {
         "x": x[shown].tolist(),

@@ -5,11 +5,26 @@ from typing import Any
 
 ACCENT, MUTED, CONTRAST = "#2f6fde", "#8a94a6", "#e0752d"
 _GRID = "rgba(138, 148, 166, 0.25)"
+# The toolbar goes down the side, where it cannot cover the legend.
+LEGEND_ON_TOP: dict[str, Any] = {
+    "showlegend": True,
+    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+    "modebar": {
+        "orientation": "v",
+        "bgcolor": "rgba(0, 0, 0, 0)",
+        "color": MUTED,
+        "activecolor": ACCENT,
+    },
+    "margin": {"t": 40, "r": 35},
+}
 
 
-def label(text: object) -> str:
+def label(text: object, longest: int | None = None) -> str:
     """A user's text, safe for Plotly, which would read tags in it as markup."""
-    return html.escape(str(text), quote=False)
+    shown = str(text)
+    if longest is not None and len(shown) > longest:
+        shown = shown[: longest - 1] + "…"
+    return html.escape(shown, quote=False)
 
 
 def new_figure(traces: list[dict[str, Any]], x: str = "", y: str = "", **layout: Any) -> Any:

@@ -1,11 +1,11 @@
-"""How a loss fell while a model was trained."""
+"""How a loss falls with the steps of training, and with more rows."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from surefit.figures.style import MUTED, label, new_figure
+from surefit.figures.style import ACCENT, CONTRAST, LEGEND_ON_TOP, MUTED, label, new_figure
 from surefit.runtime.kernel import Array
 
 _MOST_POINTS = 2000
@@ -43,3 +43,25 @@ def loss_figure(
     if kept is not None:
         figure.add_vline(kept, line={"color": MUTED, "dash": "dot", "width": 1})
     return figure
+
+
+def learning_curve_figure(sizes: Array, train: Array, held_out: Array, metric: str) -> Any:
+    traces: list[dict[str, Any]] = []
+    for name, scores, colour in (("held-out", held_out, ACCENT), ("training", train, CONTRAST)):
+        known = np.isfinite(scores).all(axis=1)
+        x, scores = sizes[known], scores[known]
+        band = {
+            "x": np.concatenate([x, x[::-1]]),
+            "y": np.concatenate([scores.min(axis=1), scores.max(axis=1)[::-1]]),
+            "mode": "none",
+            "fill": "toself",
+            "fillcolor": colour,
+            "opacity": 0.15,
+            "hoverinfo": "skip",
+            "showlegend": False,
+        }
+        hover = "%{x:,} rows: %{y:.4g}"
+        mean = {"x": x, "y": scores.mean(axis=1), "name": name, "hovertemplate": hover}
+        traces += [band, mean | {"mode": "lines+markers", "line": {"color": colour}}]
+    ticks = {"type": "log", "tickvals": sizes, "tickformat": ",d"}
+    return new_figure(traces, "training rows", metric, xaxis=ticks, height=400, **LEGEND_ON_TOP)

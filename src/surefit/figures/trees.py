@@ -27,12 +27,12 @@ def tree_figure(
         condition = branch_text(tree, node, wording) if node else "all rows"
         fit = "" if rule.purity is None else f" ({rule.purity:.0%})"
         more = " …" if len(tree.children(node)) and node not in opened else ""
-        outcome = f"<b>{_shortened(rule.outcome)}</b>{fit}, n = {rule.rows:,}{more}"
+        outcome = f"<b>{label(rule.outcome, _LONGEST_LINE)}</b>{fit}, n = {rule.rows:,}{more}"
         boxes.append(
             {
                 "x": depth,
                 "y": heights[node],
-                "text": f"{_shortened(condition)}<br>{outcome}",
+                "text": f"{label(condition, _LONGEST_LINE)}<br>{outcome}",
                 "showarrow": False,
                 "bgcolor": "white",
                 "font": {"color": "#222", "size": 12},
@@ -90,7 +90,3 @@ def _colour(tree: TreeModel, node: int) -> str:
     own, overall = tree.predicted[node], tree.predicted[0]
     stands_out = own[0] > overall[0] if len(own) == 1 else own.argmax() != overall.argmax()
     return CONTRAST if stands_out else ACCENT
-
-
-def _shortened(text: str) -> str:
-    return label(text if len(text) <= _LONGEST_LINE else text[: _LONGEST_LINE - 1] + "…")

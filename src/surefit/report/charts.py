@@ -28,7 +28,7 @@ def figures_of(model: Any) -> dict[str, Any]:
         "agreement": performance.agreement_figure(diagnostics.bands, *_AGREEMENT_AXES[model.task_]),
     }
     if model.task_ == "regression":
-        figures["residuals"] = performance.residual_figure(*diagnostics.residuals)
+        figures["residuals"] = performance.error_histogram(*diagnostics.residuals)
         if measured := [(rate.value, *rate.interval) for rate in model.intervals_.coverage]:
             figures["coverage"] = performance.coverage_figure(REPORTED_COVERAGES, measured)
     else:

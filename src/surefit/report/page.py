@@ -96,11 +96,8 @@ def _shortened(lines: list[str]) -> list[str]:
 def _slider(model: Any) -> dict[str, Any]:
     if model.task_ != "binary":
         return {}
-    (sweep,), labels, decision = (
-        model.dossier_.diagnostics.sweeps,
-        label_text(model.classes_),
-        model.decision_,
-    )
+    (sweep,) = model.dossier_.diagnostics.sweeps
+    labels, decision = label_text(model.classes_), model.decision_
     return {
         "sweep": {
             name: getattr(sweep, name).tolist() for name in ("thresholds", "found", "alarms")

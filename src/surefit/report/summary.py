@@ -7,7 +7,8 @@ from surefit.auto.leaderboard import Leaderboard, number_text
 from surefit.core.errors import counted, quoted
 from surefit.core.metrics import METRICS
 from surefit.decisions.conformal import REPORTED_COVERAGES, Intervals
-from surefit.decisions.costs import REVIEW, Decision, Rate
+from surefit.decisions.costs import REVIEW, Decision
+from surefit.decisions.rates import Rate
 from surefit.learners.linear.reference import reference_summary_lines
 from surefit.learners.trees.rules import rule_lines
 from surefit.table.target import label_text

@@ -45,10 +45,8 @@ def _intervals(intervals: Intervals) -> Rows:
 
 def _mistakes(model: Any, source: Table | None) -> Rows:
     """Only with the `source` table do the rows' own cells appear."""
-    mistakes, rows = (
-        model.dossier_.diagnostics.mistakes,
-        [[model.dossier_.row_noun, "true", "predicted"]],
-    )
+    mistakes = model.dossier_.diagnostics.mistakes
+    rows = [[model.dossier_.row_noun, "true", "predicted"]]
     if hasattr(model, "classes_"):
         labels = label_text(model.classes_)
         rows[0].append("chance given to the truth")

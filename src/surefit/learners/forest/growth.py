@@ -89,9 +89,8 @@ def grow(work: Workspace, rules: Rules, key: int) -> bool:
             )
             gain *= gain_unit
         if candidate < 0:
-            tree.nodes[link] = ~_add_leaf(
-                tree, bag, rows, node, n_runs, rules, weight, shift, spread
-            )
+            leaf = _add_leaf(tree, bag, rows, node, n_runs, rules, weight, shift, spread)
+            tree.nodes[link] = ~leaf
             continue
         feature = candidate >> 1
         if not is_paired:
@@ -263,8 +262,6 @@ def _threshold(
         low, high = low + (candidate & 1), high + (candidate & 1)
     else:
         first_edge = columns.edge_starts[candidate >> 1]
-        low, high = (
-            columns.edge_keys[first_edge + low - 1],
-            columns.edge_keys[first_edge + high - 2],
-        )
+        low = columns.edge_keys[first_edge + low - 1]
+        high = columns.edge_keys[first_edge + high - 2]
     return max(low, min(key_of(value_of(low) * (1 - way) + value_of(high) * way), high - 1))

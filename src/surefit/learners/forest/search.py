@@ -54,9 +54,8 @@ def best_split(
     undivided = (mix if n_runs > 1 else -(float(totals[1]) ** 2)) / weight
     least = max(1, int(least_share * weight))
     # In a small node, finding the sparse columns that it has is cheaper than trying the others.
-    is_short = bits == SMALL_BITS or len(rows) * n_features < rules.features_per_split * len(
-        columns.keys
-    )
+    cost_of_trying = rules.features_per_split * len(columns.keys)
+    is_short = bits == SMALL_BITS or len(rows) * n_features < cost_of_trying
     visit = tree.counts[N_VISITS] if is_short and len(tree.seen_at) else 0
     for row in rows[: len(rows) if visit else 0]:
         for cell in range(sparse.row_starts[row], sparse.row_starts[row + 1]):
@@ -85,17 +84,8 @@ def best_split(
                     if n_runs > 1:
                         sums.merge_pairs(lanes, n_slots, weights)
                 else:
-                    packed, histogram = node.packed[begin:end], lanes.histogram
-                    _tally(
-                        columns.bins,
-                        sparse,
-                        bag,
-                        start + begin,
-                        packed,
-                        total,
-                        candidates,
-                        histogram,
-                    )
+                    packed, bins, histogram = node.packed[begin:end], columns.bins, lanes.histogram
+                    _tally(bins, sparse, bag, start + begin, packed, total, candidates, histogram)
                     sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
                 begin, weight_before = end, weight_before + weights[0]
             first_lot = (

@@ -81,11 +81,8 @@ def tally_dense(
         for position in range(len(rows)):
             histogram[unsigned(bins[rows[position], a]) * unsigned(LANES)] += packed[position]
         return
-    b, c, d = (
-        unsigned(candidates[1] >> 1),
-        unsigned(candidates[2] >> 1),
-        unsigned(candidates[3] >> 1),
-    )
+    b, c = unsigned(candidates[1] >> 1), unsigned(candidates[2] >> 1)
+    d = unsigned(candidates[3] >> 1)
     for position in range(len(rows)):
         row, amount = bins[rows[position]], packed[position]
         bin_a, bin_b, bin_c, bin_d = row[a], row[b], row[c], row[d]
@@ -106,9 +103,8 @@ def tally_sparse(
     histogram: Array,
 ) -> None:
     """Tally the rows that stand from `start` on. Zero's bin gets what is left of their `total`."""
-    for cell in range(
-        unsigned(sparse.column_starts[column]), unsigned(sparse.column_starts[column + 1])
-    ):
+    starts = sparse.column_starts
+    for cell in range(unsigned(starts[column]), unsigned(starts[column + 1])):
         position = unsigned(positions[sparse.column_rows[cell]] - start)
         if position < unsigned(len(packed)):
             histogram[np.int64(sparse.column_bins[cell]) * LANES] += packed[position]

@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from surefit.core.floats import power_of_two_near
 from surefit.learners.model import Model, log_odds
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
@@ -27,4 +28,4 @@ class FrequencyModel(Model):
 
 def unit_of(values: Array) -> float:
     """A power of two near the largest size. Dividing by it is exact, and makes squares safe."""
-    return float(np.ldexp(1.0, np.frexp(np.abs(values).max())[1] - 1))
+    return float(power_of_two_near(np.abs(values).max()))

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.core.errors import InputError, quoted, unknown_name
-from surefit.figures.learning import Axis, boundary_figure
+from surefit.figures.boundary import Axis, boundary_figure
 from surefit.runtime.kernel import Array
 from surefit.table import frames, target
 from surefit.table.features import read_numbers

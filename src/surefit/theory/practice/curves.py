@@ -16,7 +16,7 @@ from surefit.auto.leaderboard import number_text
 from surefit.core.errors import InputError, counted
 from surefit.core.metrics import Outcomes, metric_named
 from surefit.core.splits import SplitRule
-from surefit.figures.learning import learning_curve_figure
+from surefit.figures.training import learning_curve_figure
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import target

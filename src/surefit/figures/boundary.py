@@ -1,50 +1,16 @@
-"""Figures of how a model learns: its error as the rows grow, and the regions that it decides."""
+"""The regions that a classifier decides, on two columns."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefit.figures.style import ACCENT, CONTRAST, MUTED, label, new_figure
+from surefit.figures.style import ACCENT, CONTRAST, LEGEND_ON_TOP, label, new_figure
 from surefit.runtime.kernel import Array
 
 _CLASS_COLOURS = (CONTRAST, ACCENT, "#2e9e6b", "#9a5bd1", "#d1495b", "#17a2b8", "#b59a00")
 _CLASS_SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "x")
 _INK = "#667085"
-# The toolbar goes down the side, where it cannot cover the legend.
-LEGEND_ON_TOP: dict[str, Any] = {
-    "showlegend": True,
-    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
-    "modebar": {
-        "orientation": "v",
-        "bgcolor": "rgba(0, 0, 0, 0)",
-        "color": MUTED,
-        "activecolor": ACCENT,
-    },
-    "margin": {"t": 40, "r": 35},
-}
-
-
-def learning_curve_figure(sizes: Array, train: Array, held_out: Array, metric: str) -> Any:
-    traces: list[dict[str, Any]] = []
-    for name, scores, colour in (("held-out", held_out, ACCENT), ("training", train, CONTRAST)):
-        known = np.isfinite(scores).all(axis=1)
-        x, scores = sizes[known], scores[known]
-        band = {
-            "x": np.concatenate([x, x[::-1]]),
-            "y": np.concatenate([scores.min(axis=1), scores.max(axis=1)[::-1]]),
-            "mode": "none",
-            "fill": "toself",
-            "fillcolor": colour,
-            "opacity": 0.15,
-            "hoverinfo": "skip",
-            "showlegend": False,
-        }
-        hover = "%{x:,} rows: %{y:.4g}"
-        mean = {"x": x, "y": scores.mean(axis=1), "name": name, "hovertemplate": hover}
-        traces += [band, mean | {"mode": "lines+markers", "line": {"color": colour}}]
-    ticks = {"type": "log", "tickvals": sizes, "tickformat": ",d"}
-    return new_figure(traces, "training rows", metric, xaxis=ticks, height=400, **LEGEND_ON_TOP)
 
 
 class Axis(NamedTuple):
