@@ -22,7 +22,7 @@ _TELLING_VALUES, _TELLING_GAPS = 0.9, 0.5
 _MOST_COLUMNS_NAMED = 5
 _NOTABLE_REPEATS = 0.01
 _NOTABLE_DECAY = 1.03
-_QUICK = BoostingSettings(learning_rate=0.2, n_iter_no_change=10)
+_QUICK = BoostingSettings(learning_rate=0.2, n_iter_no_change=10, refit="leaves")
 
 
 def table_warnings(data: Dataset, run: Run) -> list[str]:

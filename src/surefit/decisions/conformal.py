@@ -30,7 +30,12 @@ _MOST_RATIOS_KEPT = 2000
 # so it is the highest that keeps half of the best saving in width.
 _POWERS = (0.0, 0.5, 0.75, 1.0)
 _SIZE_SETTINGS = BoostingRegressorSettings(
-    learning_rate=0.1, max_leaf_nodes=8, min_samples_leaf=25, n_iter_no_change=15, loss="poisson"
+    learning_rate=0.1,
+    max_leaf_nodes=8,
+    min_samples_leaf=25,
+    n_iter_no_change=15,
+    refit="leaves",
+    loss="poisson",
 )
 
 

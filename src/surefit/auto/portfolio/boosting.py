@@ -12,8 +12,9 @@ _pairs = partial(
     for_both_tasks,
     "GradientBoosting",
     "boosting",
-    for_classes=BoostingClassifierSettings,
-    for_amounts=BoostingRegressorSettings,
+    # Between them the fold models have seen every row, so growing each twice would gain little.
+    for_classes=partial(BoostingClassifierSettings, refit="leaves"),
+    for_amounts=partial(BoostingRegressorSettings, refit="leaves"),
     is_bagged=True,
 )
 _plain = _pairs(fit_boosting, honours_monotone=True)
@@ -26,7 +27,7 @@ _straightened = _pairs(
     is_costly=True,
 )
 _QUICK = {"learning_rate": 0.2, "n_iter_no_change": 20}
-_RANDOM = {"random_thresholds": True, "min_samples_leaf": 5}
+_RANDOM = {"random_thresholds": True}
 
 CANDIDATES = [
     *_plain(USUAL, up_to=MEDIUM),
@@ -44,5 +45,5 @@ CANDIDATES = [
     _straightened(USUAL, "straightened target", up_to=MEDIUM, max_leaf_nodes=20, max_features=0.35)[
         1
     ],
-    *_varied(BEST, "deep", up_to=MEDIUM, max_leaf_nodes=127, min_samples_leaf=5),
+    *_varied(BEST, "deep", up_to=MEDIUM, max_leaf_nodes=127),
 ]

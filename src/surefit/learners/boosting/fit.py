@@ -26,6 +26,8 @@ from surefit.table.views.binned import Binned, binned_view, rebinned
 Grower = Callable[[Trees, int, int], None]
 
 _FEWEST_ROWS_TO_HOLD_OUT = 50
+# More rows bear more rounds, by about this power of their number.
+_ROUNDS_EXPONENT = 0.6
 # Compiled code answers neither Ctrl-C nor deadlines, so it returns about this often.
 _SECONDS_PER_CALL = 0.05
 
@@ -49,10 +51,14 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         )
         _, was_cut_short = _boost(grow, trees, per_round, validation, run)
         trees, losses = trees[: validation.best_round * per_round], validation.losses
-        # The held-out rows have done their job. With the splits kept, learning from them is cheap.
         del grow
+        seen_share = training.n_rows / data.n_rows
+        regrows = _wants_new_trees(settings, seen_share) and not was_cut_short
+        if regrows:
+            n_trees = round(validation.best_round / seen_share**_ROUNDS_EXPONENT) * per_round
+            trees = Trees.blank(min(n_trees, plan.n_trees), plan.width, plan.n_leaves)
         binned, base = rebinned(data, run, binned.binner), objective.base(data)
-        grow = _grower(data, binned, base, plan, run, False)
+        grow = _grower(data, binned, base, plan, run, regrows)
         _boost(grow, trees, per_round, None, replace(run, wrap_up_at=np.inf))
     binner, trees = binned.binner, trees.trimmed()
     if binner.sparse is not None:
@@ -63,6 +69,10 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         objective.loss.kind == POISSON,
     )
     return BoostedModel(binner, trees, base, objective.unit, is_logarithmic, curve, was_cut_short)
+
+
+def _wants_new_trees(settings: BoostingSettings, seen_share: float) -> bool:
+    return seen_share <= 0.9 if settings.refit == "auto" else settings.refit == "trees"
 
 
 def _grower(

@@ -198,7 +198,7 @@ def next_step(
         is_growing = _split_best_leaves(work, splits)
         n_splits[tree] = status.n_splits
         return PARTITION if is_growing else SUM
-    leaves.set_leaf_values(rules, shards.leaf_sums, status.n_splits + 1, values, weights)
+    leaves.set_leaf_values(rules, tree, shards.leaf_sums, status.n_splits + 1, values, weights)
     if rules.is_constrained:
         made = splits[: status.n_splits]
         leaves.enforce_directions(

@@ -77,9 +77,10 @@ def _quantile_of_residuals(sums: Array, level: float) -> float:
 
 @kernel
 def set_leaf_values(
-    rules: Rules, sums_by_shard: Array, n_leaves: int, values: Array, weights: Array
+    rules: Rules, tree: int, sums_by_shard: Array, n_leaves: int, values: Array, weights: Array
 ) -> None:
     """Merge the shards' sums into the first, in order, and take each leaf's shrunken step."""
+    rate = min(rules.learning_rate + tree * rules.rate_rise, rules.highest_rate)
     sums = sums_by_shard[0]
     merged = sums.reshape(sums.size)
     for shard in range(1, len(sums_by_shard)):
@@ -98,7 +99,7 @@ def set_leaf_values(
                 )
                 # A few rows of a rare class have almost no curvature, and Newton would overshoot.
                 step = min(max(step, -rules.largest_step), rules.largest_step)
-            values[output, leaf] = rules.learning_rate * step
+            values[output, leaf] = rate * step
 
 
 @kernel

@@ -22,16 +22,17 @@ class BoostingSettings(Settings):
     n_estimators : int or None, default=None
         Rounds of boosting. None lets early stopping decide, up to 3,000.
     learning_rate : float or None, default=None
-        The share of each tree's step that is taken. None is 0.1 for a fixed number of rounds, and
-        from 0.04 on small tables to 0.1 on large ones under early stopping, and up to three
-        times that for vector leaves of many classes.
+        The share of each tree's step that is taken. None is 0.1 for a fixed number of rounds.
+        Under early stopping it starts from 0.04 on small tables to 0.1 on large ones, or up to
+        three times that for vector leaves of many classes, and gains as much again every 500
+        rounds, up to 0.3.
     max_leaf_nodes : int, default=31
         Leaves in each tree, up to 4,096.
     max_depth : int or None, default=None
         Splits between the root and any leaf.
     min_samples_leaf : int or None, default=None
         Rows in each leaf, where a row counts in proportion to its weight and the curvature of its
-        loss. None is 20, or 10 under early stopping; more for an outer quantile; and at most a
+        loss. None is 20, or 5 under early stopping; more for an outer quantile; and at most a
         fiftieth of the rows.
     l2_regularization : float, default=1.0
         Shrinks leaf values, as if each leaf had this much more curvature. Weights are scaled to
@@ -45,20 +46,25 @@ class BoostingSettings(Settings):
     max_bins : int or None, default=None
         Bins for each numeric column, up to 255. None is 255, or 63 under early stopping on more
         than 100 columns and fewer than 50,000 rows.
-    random_thresholds : bool, default=False
-        Try one random threshold for each feature, rather than all of them.
+    random_thresholds : bool or None, default=None
+        Try one random threshold for each feature, rather than all of them. None does so in half of
+        the trees under early stopping, and otherwise in none.
     monotonic_cst : dict, sequence or None, default=None
         1 where the prediction may only rise with a numeric column and -1 where it may only fall,
         by column name or one for each column. For regression, and for the chance of the second of
         two classes.
     early_stopping : bool or "auto", default="auto"
-        Hold out rows by the split rule, keep the rounds that score best on them, and then set the
-        leaf values from all rows. "auto" does so if `n_estimators` is None and there are at least
+        Hold out rows by the split rule, find the number of rounds that scores best on them, and
+        then `refit`. "auto" does so if `n_estimators` is None and there are at least
         50 rows; fewer rows get 100 rounds.
     validation_fraction : float, default=0.2
         The share of rows that early stopping holds out, up to about 50,000 rows.
     n_iter_no_change : int, default=50
         Stop after this many rounds without a better validation loss.
+    refit : {"auto", "trees", "leaves"}, default="auto"
+        What is learned again from all rows after early stopping: the whole trees, or only their
+        leaf values, which takes a third less time in all. "auto" is "trees" if at least a tenth of
+        the rows were held out.
     """
 
     n_estimators: Count | None = None
@@ -70,11 +76,12 @@ class BoostingSettings(Settings):
     subsample: Share | None = None
     max_features: Share | None = None
     max_bins: Annotated[int, Meta(ge=2, le=255)] | None = None
-    random_thresholds: bool = False
+    random_thresholds: bool | None = None
     monotonic_cst: Any = None
     early_stopping: bool | Literal["auto"] = "auto"
     validation_fraction: ProperShare = 0.2
     n_iter_no_change: Count = 50
+    refit: Literal["auto", "trees", "leaves"] = "auto"
 
 
 @settings

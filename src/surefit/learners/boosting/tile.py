@@ -153,6 +153,7 @@ def _search_leaf(
     cumulative, offsets = histograms.cumulative[state.histogram], histograms.offsets
     is_alive = histograms.is_alive[state.histogram]
     key = scramble(status.key, 2**20 + leaf_number * 4096 + state.depth)
+    is_random = uniform(status.key, -3) < rules.random_share
     best_score, best_feature, best_moved, best_choice = undivided * (1 + _LEAST_GAIN), -1, 0, 0
     for feature in range(first, stop):
         if not (is_alive[feature] and histograms.is_sampled[leaf_number, feature]):
@@ -175,7 +176,7 @@ def _search_leaf(
         # Missing values start on the left. If there are any, they are tried on the right too.
         for side in range(2 if running[0] else 1):
             moved, choice = running[0] * side, -1
-            if rules.random_thresholds:
+            if is_random:
                 draw = uniform(key, feature)
                 score, choice = search.random_threshold(leaf, running, moved, direction, draw)
             else:
@@ -183,7 +184,7 @@ def _search_leaf(
             highest = max(highest, score)
             if score > best_score:
                 best_score, best_feature, best_moved, best_choice = score, feature, moved, choice
-        if highest < 0 and not (direction or rules.random_thresholds):
+        if highest < 0 and not (direction or is_random):
             is_alive[feature] = False
     if best_feature < 0:
         return

@@ -18,13 +18,13 @@ from surefit.learners.boosting.settings import BoostingClassifierSettings
 from surefit.learners.boosting.trees import FEATURE, BoostedModel
 from surefit.learners.derived.model import DerivedModel
 from surefit.learners.model import Model, predictions
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.derived import with_columns
 from surefit.table.features import MISSING_CODE, Features
 
-_OPERATIONS = (np.subtract, np.add, np.multiply, np.divide)
+_OPERATIONS = _SUBTRACT, _ADD, _MULTIPLY, _DIVIDE = range(4)
 _MOST_SCREENING_ROWS = 30_000
 _N_LEADING = 9
 _MOST_FORMULAS, _MOST_CROSSES = 16, 5
@@ -47,18 +47,43 @@ class Formula:
 
     def __post_init__(self) -> None:
         require_indices(np.array(self.operation), len(_OPERATIONS))
+        require(min(self.left, self.right) >= 0, "a formula has no column")
 
 
-def _formula_values(features: Features, formulas: Sequence[Formula]) -> Array:
-    """As (formulas, rows)."""
-    columns = features.numbers.T
-    lefts = columns[[formula.left for formula in formulas]].astype(np.float64, copy=False)
-    factors = np.array([formula.factor for formula in formulas], np.float64)
-    with np.errstate(all="ignore"):
-        rights = factors[:, None] * columns[[formula.right for formula in formulas]]
-        for formula, left, right in zip(formulas, lefts, rights, strict=True):
-            _OPERATIONS[formula.operation](left, right, left)
-    return lefts
+class _Formulas:
+    """Several formulas as arrays, so that a lone row costs one call."""
+
+    def __init__(self, formulas: Sequence[Formula]) -> None:
+        terms = [(formula.operation, formula.left, formula.right) for formula in formulas]
+        self._terms = np.array(terms, np.int64).reshape(-1, 3)
+        self._factors = np.array([formula.factor for formula in formulas], np.float64)
+        self._n_needed = self._terms[:, 1:].max(initial=-1) + 1
+
+    def values(self, features: Features) -> Array:
+        """As (formulas, rows)."""
+        require(self._n_needed <= features.numbers.shape[1], "a formula has no column")
+        values = np.empty((len(self._terms), features.n_rows))
+        _evaluate(self._terms, self._factors, strided(features.numbers), values)
+        return values
+
+
+@kernel
+def _evaluate(terms: Array, factors: Array, numbers: Strided, values: Array) -> None:
+    for formula in range(len(terms)):
+        operation = terms[formula, 0]
+        lefts = numbers.cells[terms[formula, 1] * numbers.column_step :]
+        rights = numbers.cells[terms[formula, 2] * numbers.column_step :]
+        for row in range(values.shape[1]):
+            cell = unsigned(row * numbers.row_step)
+            left, right = np.float64(lefts[cell]), factors[formula] * rights[cell]
+            if operation == _SUBTRACT:
+                values[formula, row] = left - right
+            elif operation == _ADD:
+                values[formula, row] = left + right
+            elif operation == _MULTIPLY:
+                values[formula, row] = left * right
+            else:
+                values[formula, row] = left / right
 
 
 @stored
@@ -122,14 +147,16 @@ class InteractionModel(DerivedModel):
     crosses: tuple[Cross, ...]
 
     def inputs(self, features: Features, run: Run) -> Features:
-        return _widened(features, self.formulas, self.crosses)
+        return _widened(features, self._formulas, self.crosses)
+
+    @cached_property
+    def _formulas(self) -> _Formulas:
+        return _Formulas(self.formulas)
 
 
-def _widened(
-    features: Features, formulas: tuple[Formula, ...], crosses: tuple[Cross, ...]
-) -> Features:
-    numbers = _formula_values(features, formulas)
-    return with_columns(features, numbers, [cross.codes(features) for cross in crosses])
+def _widened(features: Features, formulas: _Formulas, crosses: Sequence[Cross]) -> Features:
+    categories = [cross.codes(features) for cross in crosses]
+    return with_columns(features, formulas.values(features), categories)
 
 
 def with_interactions(fit: Callable[[Dataset, Any, Run], Model]) -> Callable[..., Model]:
@@ -162,7 +189,7 @@ def _interaction_view(
     for left, right in _best_pairs(sample.features, sides, errors):
         keys = np.unique(_pair_keys(left.codes(data.features), right.codes(data.features)))
         crosses.append(Cross(left, right, keys))
-    wider = _widened(data.features, formulas, tuple(crosses))
+    wider = _widened(data.features, _Formulas(formulas), crosses)
     return formulas, tuple(crosses), replace(data, features=wider)
 
 
@@ -216,8 +243,8 @@ def _best_formulas(features: Features, numbers: list[int], errors: Array) -> tup
         # Sums and differences are taken in like units, unless the units seem alike already.
         ratio = spreads[left] / spreads[right] if spreads[left] and spreads[right] else 1.0
         factor = 1.0 if 1 / 4 < ratio < 4 else float(ratio)
-        formulas = [Formula(each, left, right, factor) for each in range(len(_OPERATIONS))]
-        for formula, values in zip(formulas, _formula_values(features, formulas), strict=True):
+        formulas = [Formula(each, left, right, factor) for each in _OPERATIONS]
+        for formula, values in zip(formulas, _Formulas(formulas).values(features), strict=True):
             codes = np.searchsorted(_quantile_edges(values, _SCREENING_BINS), values)
             scored.append((_excess_fit(codes, errors), formula))
     scored.sort(key=lambda pair: -pair[0])
