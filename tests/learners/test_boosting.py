@@ -13,10 +13,31 @@ from tests.support import dataset_of, wavy
 def test_early_stopping_keeps_the_best_round():
     X, signal = wavy(2000)
     y = signal + np.random.default_rng(1).normal(size=2000)
-    model = GradientBoostingRegressor(n_iter_no_change=17).fit(X, y)
+    model = GradientBoostingRegressor(n_iter_no_change=17, refit="leaves").fit(X, y)
     assert model.n_estimators_ == model.validation_loss_.argmin() > 10
     assert len(model.validation_loss_) == model.n_estimators_ + 18
     assert model.validation_loss_[0] == pytest.approx(y.var() / 2, rel=0.2)
+
+
+def test_trees_grown_again_are_those_of_a_plain_fit_on_all_rows():
+    X, signal = wavy(2000)
+    # With few values, the bins of the first four fifths are those of the whole.
+    X, y = X.round(), signal + np.random.default_rng(1).normal(size=2000)
+    X = X.clip(-2, 2)
+    alike = {"learning_rate": 0.1, "min_samples_leaf": 9, "subsample": 0.8, "max_features": 0.7}
+    model = GradientBoostingRegressor(random_thresholds=False, **alike).fit(X, y)
+    assert model.n_estimators_ == round(model.validation_loss_.argmin() * 1.25**0.6)
+    plain = GradientBoostingRegressor(model.n_estimators_, **alike).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), plain.predict(X))
+
+
+@pytest.mark.parametrize(("rate", "first", "rise"), [(None, 0.04, 1 / 500), (0.02, 0.02, 0)])
+def test_only_a_rate_that_was_not_given_rises(rate, first, rise):
+    X = np.arange(400.0)[:, None] % 2
+    exact = {"l2_regularization": 0, "subsample": 1, "random_thresholds": False}
+    model = GradientBoostingRegressor(40, rate, early_stopping=True, **exact).fit(X, X[:, 0])
+    error_left = 0.5 * np.prod(1 - first * (1 + rise * np.arange(40)))
+    assert model.predict([[0]])[0] == pytest.approx(error_left, rel=1e-5)
 
 
 def test_early_stopping_is_not_fooled_by_repeated_rows_of_a_group():

@@ -37,6 +37,9 @@ def test_replaying_splits_matches_walking_them(seed, n_rows, outputs_and_width):
         leaves = slow_boosting.walk(splits[tree, : trees.n_splits[tree]], bins[:, :n_rows])
         expected[tree * width % n_outputs :][:width] += values[tree][:, leaves]
     np.testing.assert_array_equal(scores, expected)
+    alone = np.zeros((n_outputs, 1))
+    trees.for_lone_row.add_scores(bins, alone)
+    np.testing.assert_array_equal(alone, expected[:, :1])
 
 
 @given(st.integers(0, 999), st.integers(1, 35), st.integers(1, 3))

@@ -106,3 +106,15 @@ def test_word_scores_of_training_rows_do_not_know_their_own_labels():
     )
     assert len(model.readers.intercepts) == 4
     assert abs(np.corrcoef(seen[0], y)[0, 1]) < 0.15
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize(("dtype", "order"), [(np.float32, "C"), (np.float64, "F")])
+def test_formulas_match_numpy(dtype, order):
+    X = np.array(np.random.default_rng(0).integers(-2, 3, (50, 3)) / 3, dtype, order=order)
+    features = dataset_of(X, np.zeros(50)).features
+    model = InteractionModel(None, tuple(Formula(each, 2, 0, 0.7) for each in range(4)), ())
+    left, right = X[:, 2].astype(float), 0.7 * X[:, 0].astype(float)
+    quotient = left / np.where(right, right, np.nan)
+    expected = np.column_stack([X, left - right, left + right, left * right, quotient])
+    np.testing.assert_array_equal(model.inputs(features, Run()).numbers, expected)

@@ -9,7 +9,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import surefit
 from surefit import ModelFileError
-from surefit.learners.boosting.trees import FEATURE, BoostedModel
+from surefit.learners.boosting.splits import FEATURE
+from surefit.learners.boosting.trees import BoostedModel
 from surefit.storage.model_file import checksum
 from tests.support import wavy
 

@@ -17,7 +17,7 @@ def warm_up_the_rest() -> None:
     table = np.random.default_rng(0).normal(size=(_N_ROWS, 3))
     for model, target in ((AutoRegressor(), table[:, 0]), (AutoClassifier(), table[:, 0] > 0)):
         for family in ("linear", "boosting"):
-            model.set_params(models=family, effort="fast").fit(table, target)
+            model.set_params(models=family, effort="fast").fit(table, target).predict(table[:1])
             model.explain(table[:2]).reasons()
             model.explain(table[:2], reference=table).reasons()
     warm_up_margins()

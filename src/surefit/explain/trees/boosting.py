@@ -6,13 +6,8 @@ import numpy as np
 
 from surefit.explain.players import binned_players
 from surefit.explain.trees.layout import Branches, TreeSum, blank_branches
-from surefit.learners.boosting.trees import (
-    FEATURE,
-    LEAF,
-    BoostedModel,
-    find_leaves,
-    with_sparse_bins,
-)
+from surefit.learners.boosting.splits import FEATURE, LEAF, find_leaves
+from surefit.learners.boosting.trees import BoostedModel, with_sparse_bins
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run
 from surefit.table.features import Features

@@ -16,18 +16,18 @@ import numpy as np
 
 from surefit.learners.boosting import leaves, shard
 from surefit.learners.boosting.histograms import tally_dense
-from surefit.learners.boosting.tile import can_split, leaves_of_search, search_tile
-from surefit.learners.boosting.trees import (
+from surefit.learners.boosting.splits import (
     FEATURE,
     LEAF,
     LEVELS,
     LIMIT,
     OFFSET,
     SPLIT_FIELDS,
-    Trees,
     add_leaf_values,
     find_leaves,
 )
+from surefit.learners.boosting.tile import can_split, leaves_of_search, search_tile
+from surefit.learners.boosting.trees import Trees
 from surefit.learners.boosting.workspace import Columns, Growing, Workspace
 from surefit.runtime import team
 from surefit.runtime.kernel import Array, kernel

@@ -19,8 +19,9 @@ from surefit.learners.boosting.growth import (
 )
 from surefit.learners.boosting.lookahead import Lookahead, most_nodes
 from surefit.learners.boosting.plan import Plan
+from surefit.learners.boosting.splits import LEAF
 from surefit.learners.boosting.tile import search_tallied
-from surefit.learners.boosting.trees import LEAF, Trees
+from surefit.learners.boosting.trees import Trees
 from surefit.learners.boosting.workspace import Workspace, new_workspace
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.parts import StateLost

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.core.losses import QUANTILE
 from surefit.learners.boosting.plan import Rules
-from surefit.learners.boosting.trees import FEATURE, LEAF
+from surefit.learners.boosting.splits import FEATURE, LEAF
 from surefit.learners.boosting.workspace import RESIDUAL_BINS, SUM_COPIES, Rows
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.simd import load, reinterpret, splat, store, vector_of

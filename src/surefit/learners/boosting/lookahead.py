@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.learners.boosting import part
-from surefit.learners.boosting.trees import FEATURE, LEAF, LEVELS, LIMIT, OFFSET, SPLIT_FIELDS
+from surefit.learners.boosting.splits import FEATURE, LEAF, LEVELS, LIMIT, OFFSET, SPLIT_FIELDS
 from surefit.learners.boosting.workspace import Growing, Workspace
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import Parts

@@ -17,7 +17,8 @@ from surefit.learners.boosting.growth import (
     perform,
 )
 from surefit.learners.boosting.plan import Plan
-from surefit.learners.boosting.trees import SPLIT_FIELDS, Trees
+from surefit.learners.boosting.splits import SPLIT_FIELDS
+from surefit.learners.boosting.trees import Trees
 from surefit.learners.boosting.workspace import Workspace, new_workspace
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.run import Run

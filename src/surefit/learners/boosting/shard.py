@@ -4,7 +4,7 @@ import numpy as np
 
 from surefit.core.losses import fill_derivatives
 from surefit.learners.boosting.plan import Rules
-from surefit.learners.boosting.trees import FEATURE, LEAF, LEVELS, LIMIT, OFFSET
+from surefit.learners.boosting.splits import FEATURE, LEAF, LEVELS, LIMIT, OFFSET, goes_right
 from surefit.learners.boosting.workspace import Rows, Shards
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import scramble, uniform
@@ -102,16 +102,13 @@ def partition(
     Each row is written to both sides and only the right count advances, which needs no branch.
     """
     leaf, column = split[LEAF], bins[split[FEATURE]]
-    offset, limit, levels = split[OFFSET], np.int8(split[LIMIT]), split[LEVELS]
+    offset, limit, levels = split[OFFSET], split[LIMIT], split[LEVELS]
     start, stop = unsigned(spans[leaf, 0]), unsigned(spans[leaf, 1])
     n_right = unsigned(0)
     for position in range(start, stop):
         row = order[position]
         order[position - n_right], spare[n_right] = row, row
-        if levels:
-            n_right += unsigned(levels >> column[row]) & unsigned(1)
-        else:
-            n_right += unsigned(np.int8(column[row] + offset) > limit)
+        n_right += goes_right(column[row], offset, limit, levels)
     middle = stop - n_right
     for position in range(n_right):
         order[middle + position] = spare[position]

@@ -8,7 +8,7 @@ from surefit.learners.boosting import histograms as sums
 from surefit.learners.boosting import search
 from surefit.learners.boosting.plan import Rules
 from surefit.learners.boosting.search import Leaf, gradient_of, hessian_of
-from surefit.learners.boosting.trees import LEAF, offset_and_limit
+from surefit.learners.boosting.splits import LEAF, offset_and_limit
 from surefit.learners.boosting.workspace import Growing, Histograms, Workspace
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.maths import scramble, uniform

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from surefit.core.losses import QUANTILE
 from surefit.learners.boosting.plan import Plan, Rules
-from surefit.learners.boosting.trees import LANES, SPLIT_FIELDS, leaf_number_type
+from surefit.learners.boosting.splits import LANES, SPLIT_FIELDS, leaf_number_type
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks

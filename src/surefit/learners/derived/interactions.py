@@ -15,7 +15,8 @@ import numpy as np
 from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.boosting.fit import fit_boosting
 from surefit.learners.boosting.settings import BoostingClassifierSettings
-from surefit.learners.boosting.trees import FEATURE, BoostedModel
+from surefit.learners.boosting.splits import FEATURE
+from surefit.learners.boosting.trees import BoostedModel
 from surefit.learners.derived.model import DerivedModel
 from surefit.learners.model import Model, predictions
 from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
