@@ -73,6 +73,19 @@ def test_forward_folds_show_that_trees_cannot_follow_a_trend():
     assert scores["GradientBoosting"].score > 10 * scores["Ridge"].score
 
 
+def test_under_times_a_booster_can_split_on_what_only_the_latest_rows_show():
+    generator, day = np.random.default_rng(0), np.arange(1000)
+    x, is_new_product = generator.normal(size=1000), (day >= 900) & (day % 2 == 0)
+    table = pl.DataFrame({"day": day, "x": x, "new": is_new_product, "y": x + 3 * is_new_product})
+
+    def effect(**options):
+        model = surefit.train(table, "y", time="day", models="GradientBoosting", **options)
+        return np.ptp(model.predict(pl.DataFrame({"day": 1000, "x": 0.0, "new": [False, True]})))
+
+    assert effect(set={"refit": "leaves"}) == 0
+    assert 1.5 < effect() < 3.5
+
+
 def test_weights_count_in_the_fit_and_in_the_score():
     table = pl.DataFrame({"x": np.arange(200) % 7, "y": [0.0, 1.0, 2.0, 100.0] * 50})
     table = table.with_columns(w=pl.when(pl.col("y") < 100).then(1.0).otherwise(1e-9))

@@ -11,9 +11,11 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 
 Effort = Literal["fast", "default", "best"]
+# From the easiest to read and to run, to the hardest.
 Family = Literal[
     "baseline", "linear", "perceptron", "bayes", "tree", "forest", "boosting", "svm", "mlp"
 ]
+FAMILIES: tuple[Family, ...] = get_args(Family)
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
 FAST: tuple[Effort, ...] = ("fast",)
 USUAL: tuple[Effort, ...] = ("default", "best")

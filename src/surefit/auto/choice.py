@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.auto.blend import Blender, without_light_members
+from surefit.auto.candidate import FAMILIES
 from surefit.auto.leaderboard import Entry, Leaderboard
 from surefit.auto.uncertainty import is_within_noise, selection_bias
 from surefit.auto.validation import CrossValidation, Trial
@@ -15,18 +16,6 @@ from surefit.decisions.calibration import Calibration
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 
-# From the easiest to read and to run, to the hardest.
-_BY_SIMPLICITY = (
-    "baseline",
-    "linear",
-    "perceptron",
-    "bayes",
-    "tree",
-    "forest",
-    "boosting",
-    "svm",
-    "mlp",
-)
 _MOST_BLENDING_ROWS = 40_000
 # Only a model within this many standard errors of the winner could have been chosen instead.
 _CONTENDING_ERRORS = 4
@@ -70,7 +59,7 @@ def choose(
 
 def _simplest(singles: list[Choice], validation: CrossValidation) -> Choice:
     scorer, best = validation.metric.scorer, singles[0]
-    for choice in sorted(singles, key=lambda choice: _BY_SIMPLICITY.index(choice.entry.family)):
+    for choice in sorted(singles, key=lambda choice: FAMILIES.index(choice.entry.family)):
         scorers = scorer(best.outcomes), scorer(choice.outcomes)
         if choice is best or is_within_noise(*scorers, validation.weights, validation.parts):
             return choice

@@ -21,7 +21,7 @@ from surefit.table.dataset import Dataset
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 
-FAMILIES = list(dict.fromkeys(candidate.family for candidate in PORTFOLIO))
+_FAMILIES_IN_TURN = list(dict.fromkeys(candidate.family for candidate in PORTFOLIO))
 _N_ROWS = 100
 _MOST_HELPERS = 4
 
@@ -39,7 +39,7 @@ def _synthetic_tables() -> Iterator[Any]:
 
 
 def warm_up(
-    families: Sequence[str] = FAMILIES, on_progress: Callable[[str], None] | None = None
+    families: Sequence[str] = _FAMILIES_IN_TURN, on_progress: Callable[[str], None] | None = None
 ) -> None:
     """Fit the families' learners on small tables, which leaves their kernels in the cache.
 
@@ -72,7 +72,9 @@ def compiling_elsewhere(*, finish: bool) -> Iterator[Callable[[], None]]:
             0 if helpers or cache_folder() is None else min(usable_cores() - 1, _MOST_HELPERS)
         )
         for number in range(n_helpers):
-            families = FAMILIES[: FAMILIES.index("boosting") : -1][number::n_helpers]
+            families = _FAMILIES_IN_TURN[: _FAMILIES_IN_TURN.index("boosting") : -1][
+                number::n_helpers
+            ]
             helpers.append(
                 subprocess.Popen(
                     [sys.executable, "-P", "-m", __name__, *families],

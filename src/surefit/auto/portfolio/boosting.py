@@ -1,20 +1,44 @@
 """Gradient boosting in the comparison."""
 
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from surefit.auto.candidate import BEST, FAST, LARGE, MEDIUM, SMALL, USUAL, for_both_tasks
+from surefit.auto.candidate import (
+    BEST,
+    FAST,
+    LARGE,
+    MEDIUM,
+    SMALL,
+    USUAL,
+    Candidate,
+    for_both_tasks,
+)
 from surefit.learners.boosting.fit import fit_boosting
 from surefit.learners.boosting.settings import BoostingClassifierSettings, BoostingRegressorSettings
 from surefit.learners.derived.interactions import lacks_interactions, with_interactions
 from surefit.learners.derived.skewed_target import is_not_skewed, on_straightened_target
+from surefit.table.dataset import Dataset
+
+
+def _grown_once_if_bagged(candidate: Candidate, data: Dataset, _: bool) -> Candidate:
+    """Between them the fold models have seen every row, so growing each twice would gain little.
+
+    Under times one model stands alone, and the rows that it held out are the latest.
+    """
+    settings: Any = candidate.settings
+    if data.rule.times is not None or settings.refit != "auto":
+        return candidate
+    return replace(candidate, settings=replace(settings, refit="leaves"))
+
 
 _pairs = partial(
     for_both_tasks,
     "GradientBoosting",
     "boosting",
-    # Between them the fold models have seen every row, so growing each twice would gain little.
-    for_classes=partial(BoostingClassifierSettings, refit="leaves"),
-    for_amounts=partial(BoostingRegressorSettings, refit="leaves"),
+    for_classes=BoostingClassifierSettings,
+    for_amounts=BoostingRegressorSettings,
+    sized=_grown_once_if_bagged,
     is_bagged=True,
 )
 _plain = _pairs(fit_boosting, honours_monotone=True)
@@ -28,6 +52,9 @@ _straightened = _pairs(
 )
 _QUICK = {"learning_rate": 0.2, "n_iter_no_change": 20}
 _RANDOM = {"random_thresholds": True}
+_, _straightened_regressor = _straightened(
+    USUAL, "straightened target", up_to=MEDIUM, max_leaf_nodes=20, max_features=0.35
+)
 
 CANDIDATES = [
     *_plain(USUAL, up_to=MEDIUM),
@@ -42,8 +69,6 @@ CANDIDATES = [
     *_combining(USUAL, "new columns, random cuts", up_to=MEDIUM, max_features=0.3, **_RANDOM),
     *_varied(USUAL, "random cuts", up_to=SMALL, max_leaf_nodes=63, **_RANDOM),
     *_varied(USUAL, "shallow", up_to=SMALL / 2, max_leaf_nodes=6, max_features=0.3, subsample=0.6),
-    _straightened(USUAL, "straightened target", up_to=MEDIUM, max_leaf_nodes=20, max_features=0.35)[
-        1
-    ],
+    _straightened_regressor,
     *_varied(BEST, "deep", up_to=MEDIUM, max_leaf_nodes=127),
 ]

@@ -53,7 +53,7 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         trees, losses = trees[: validation.best_round * per_round], validation.losses
         del grow
         seen_share = training.n_rows / data.n_rows
-        regrows = _wants_new_trees(settings, seen_share) and not was_cut_short
+        regrows = _wants_new_trees(data, settings, seen_share) and not was_cut_short
         if regrows:
             n_trees = round(validation.best_round / seen_share**_ROUNDS_EXPONENT) * per_round
             trees = Trees.blank(min(n_trees, plan.n_trees), plan.width, plan.n_leaves)
@@ -71,8 +71,10 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
     return BoostedModel(binner, trees, base, objective.unit, is_logarithmic, curve, was_cut_short)
 
 
-def _wants_new_trees(settings: BoostingSettings, seen_share: float) -> bool:
-    return seen_share <= 0.9 if settings.refit == "auto" else settings.refit == "trees"
+def _wants_new_trees(data: Dataset, settings: BoostingSettings, seen_share: float) -> bool:
+    if settings.refit != "auto":
+        return settings.refit == "trees"
+    return seen_share <= 0.9 or data.rule.times is not None
 
 
 def _grower(

@@ -63,8 +63,8 @@ class BoostingSettings(Settings):
         Stop after this many rounds without a better validation loss.
     refit : {"auto", "trees", "leaves"}, default="auto"
         What is learned again from all rows after early stopping: the whole trees, or only their
-        leaf values, which takes a third less time in all. "auto" is "trees" if at least a tenth of
-        the rows were held out.
+        leaf values, which takes a third less time in all. "auto" is "trees" if the held-out rows
+        were the latest, or at least a tenth of all.
     """
 
     n_estimators: Count | None = None
