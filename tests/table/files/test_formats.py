@@ -70,6 +70,8 @@ def test_json_as_python_writes_it(read):
     ]
     with pytest.raises(InputError, match=r"Line 3 .* is not JSON"):
         read('{"a": 1}\n\n{"a": 2,}\n')
+    with pytest.raises(InputError, match="spreads a JSON object over several lines"):
+        read('{\n  "rows": [{"a": 1}, {"a": 2}]\n}\n')
 
 
 def test_a_folder_of_parquet_files(tmp_path):

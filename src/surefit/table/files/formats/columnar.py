@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from surefit.core.errors import InputError
 from surefit.table.files.source import Source
 from surefit.table.files.table import Table
 from surefit.table.limits import MOST_FILE_COLUMNS, require_at_most, require_memory
+
+_SPREAD_OBJECT = re.compile(rb"\{ *\r?\n")
 
 
 def _collect(scan: pl.LazyFrame, name: str) -> Table:
@@ -69,6 +72,11 @@ def read_json(source: Source) -> Table:
     try:
         frame = read(io.BytesIO(content), infer_schema_length=None)
     except pl.exceptions.ComputeError:
+        if _SPREAD_OBJECT.match(content):
+            raise InputError(
+                f"{source.name} spreads a JSON object over several lines. A table is an array of "
+                "objects, or has one object a line."
+            ) from None
         texts = ["".join(source.lines())] if is_array else source.lines()
         strict = "\n".join(_as_strict_json(texts, source.name))
         frame = read(io.BytesIO(strict.encode()), infer_schema_length=None)
