@@ -110,7 +110,7 @@ def _terms_of(data: Dataset, run: Run, n_covariances: int) -> tuple[DesignEncode
             f"{n_terms:,} terms are too many to estimate a covariance of. Use NaiveBayes or "
             "LogisticRegression, or fewer columns."
         )
-    return view.encoder, standard_terms(view, data, run, has_intercept=True)
+    return view.encoder, standard_terms(view, view.moments(data, run), has_intercept=True)
 
 
 def _covariance(gram: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from surefit.learners.linear.model import LinearModel, Penalty
 from surefit.learners.linear.paths.iterative import NewtonPath
+from surefit.learners.linear.paths.span import SpanPath
 from surefit.learners.linear.problem import Problem, problem_of
 from surefit.learners.linear.separation import lone_separators, separation_warning
 from surefit.learners.linear.settings import LogisticSettings
@@ -22,6 +23,7 @@ from surefit.runtime.shards import merge_shards
 from surefit.table.dataset import Dataset
 
 _MOST_COEFFICIENTS_FOR_INFERENCE = 2000
+_MOST_ROWS_FOR_SPAN = 1000
 _LOOSEST_TOL = 1e-10
 # At a true optimum Newton's steps vanish. Under separation each moves some log-odds by about 1.
 _SETTLED_REACH, _SEPARATED_REACH, _MOST_FINAL_STEPS = 1e-7, 0.1, 3
@@ -34,8 +36,15 @@ def logistic_path(
 ) -> NewtonPath:
     """Its penalties are 1 / C."""
     problem = problem_of(data, settings, run, is_penalised=True)
-    limits = settings.tol, settings.max_iter
-    return NewtonPath(problem, settings.l1_ratio, False, cv, run, *limits)
+    terms, known = (
+        problem.terms,
+        (settings.l1_ratio, False, cv, run, settings.tol, settings.max_iter),
+    )
+    is_wide = terms.n_rows <= min(_MOST_ROWS_FOR_SPAN, terms.first_sparse / 2)
+    is_dense = terms.count <= 2 * terms.first_sparse
+    if is_wide and is_dense and not settings.l1_ratio and problem.suits_row_products(run):
+        return SpanPath(problem.gathered(run), *known)
+    return NewtonPath(problem, *known)
 
 
 def penalties_of(settings: LogisticSettings) -> Any:

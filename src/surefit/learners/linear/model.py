@@ -110,8 +110,19 @@ class LinearModel(Model):
 
     def scores(self, features: Features, run: Run) -> Array:
         dense, sparse = self.encoder.encode(features)
-        n_rows, n_dense = dense.shape
+        n_dense = dense.shape[1]
         require(n_dense <= len(self._by_term), "its terms do not match")
+        if sparse is None:
+            scores = self._of_dense(dense, run)
+        else:
+            scores = sparse @ self._by_term[n_dense:]
+            if n_dense:
+                scores += self._of_dense(dense, run)
+        scores += self.intercepts
+        return scores
+
+    def _of_dense(self, dense: Array, run: Run) -> Array:
+        n_rows, n_dense = dense.shape
         scores, slopes = np.empty((n_rows, len(self.intercepts))), self._by_term[:n_dense]
 
         def score(rows: slice) -> None:
@@ -124,7 +135,4 @@ class LinearModel(Model):
                 np.matmul(dense[rows], slopes, out=scores[rows])
 
         run.map(score, blocks_for_threads(n_rows, _NANOSECONDS_PER_CELL * slopes.size, run.threads))
-        if sparse is not None:
-            scores += sparse @ self._by_term[n_dense:]
-        scores += self.intercepts
         return scores

@@ -109,7 +109,9 @@ class Expansion:
 
     def _with_sparse_products(self, columns: Any) -> Any:
         blocks = [
-            reduce(lambda left, right: left * right, (columns[:, each] for each in positions.T))
+            reduce(
+                lambda left, right: left.multiply(right), (columns[:, each] for each in positions.T)
+            )
             for positions in self.factors
         ]
         result = scipy.sparse.hstack([columns, *blocks], format="csr")

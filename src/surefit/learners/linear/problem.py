@@ -13,8 +13,10 @@ from surefit.learners.linear.terms import Terms, standard_terms
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
-from surefit.table.views.design import Design, DesignEncoder, DesignInParts, design_view
-from surefit.table.views.moments import column_moments
+from surefit.table.views.design import Design, DesignEncoder, DesignInParts, DesignView, design_view
+from surefit.table.views.moments import Moments, column_moments
+
+_MOST_UNEVEN = 1e8
 
 
 class Found(NamedTuple):
@@ -60,9 +62,9 @@ class Problem:
     def target_terms(self) -> Terms:
         """The same amounts, standardised only as they are read. It spares a tall table a copy."""
         target, parts = self.data.target, self.terms.parts
-        design = _as_design(target)
+        design = as_design(target)
         if parts is not None:
-            design = DesignInParts(*design, parts.build(_as_design, parts.cut(target)))
+            design = DesignInParts(*design, parts.build(as_design, parts.cut(target)))
         return Terms(design, self.origin, self.unit)
 
     @property
@@ -100,6 +102,19 @@ class Problem:
         sparse = terms.all_sparse_squares(self.data.weights, run)
         return np.concatenate([dense, sparse / self.total_weight])
 
+    def penalised_rows(self) -> Array:
+        """All terms but the constant, spelt out in the units that are penalised."""
+        terms = self.terms
+        scale = terms.scale * self.penalty_scale[1 : terms.first_sparse]
+        return replace(terms, scale=scale).block(np.arange(terms.n_rows))[:, 1:]
+
+    def suits_row_products(self, run: Run) -> bool:
+        """Products of rows with one another would lose most terms beside a few far larger ones."""
+        squares = self.penalised_mean_squares(run)
+        return bool(
+            squares.any() and squares.max() < _MOST_UNEVEN * np.median(squares[squares > 0])
+        )
+
     def in_user_units(self, solution: Array) -> Array:
         """(..., outputs, count), the intercept first."""
         converted = self.terms.in_user_units(solution * self.unit[:, None])
@@ -124,7 +139,7 @@ class Problem:
         return Inference(estimated, *units, root, self.data.n_rows, log_weights, loss, null_loss)
 
 
-def _as_design(amounts: Array) -> Design:
+def as_design(amounts: Array) -> Design:
     return Design(np.ascontiguousarray(amounts, np.float64).reshape(len(amounts), -1), None)
 
 
@@ -134,16 +149,28 @@ def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalise
         view = design_view(data, run, drop_reference=True)
     else:
         view = design_view(data, run)
-    terms = standard_terms(view, data, run, settings.fit_intercept)
+    of_targets = None
+    if not data.n_classes:
+        of_targets = column_moments(data.target.reshape(data.n_rows, -1), data.weights, run)
+    return standard_problem(data, view, view.moments(data, run), of_targets, settings)
+
+
+def standard_problem(
+    data: Dataset,
+    view: DesignView,
+    of_terms: Moments,
+    of_targets: Moments | None,
+    settings: LinearSettings,
+) -> Problem:
+    terms = standard_terms(view, of_terms, settings.fit_intercept)
     dense_scale = np.ones(len(terms.scale)) if settings.standardize else 1 / terms.scale
     is_standardised = terms.widen(settings.standardize & ~view.encoder.is_indicator(), 0, 0) > 0
-    if data.n_classes:
+    if of_targets is None:
         n_outputs = 1 if data.n_classes == 2 else data.n_classes
         origin, unit = np.zeros(n_outputs), np.ones(n_outputs)
     else:
-        moments = column_moments(data.target.reshape(data.n_rows, -1), data.weights, run)
-        origin = moments.mean * settings.fit_intercept
-        unit = np.hypot(moments.spread, moments.mean - origin)
+        origin = of_targets.mean * settings.fit_intercept
+        unit = np.hypot(of_targets.spread, of_targets.mean - origin)
         unit[unit == 0] = 1
     penalty_scale = terms.widen(dense_scale, 0, 1)
     return Problem(data, view.encoder, terms, penalty_scale, is_standardised, origin, unit)

@@ -68,7 +68,7 @@ def _unpenalised(data: Dataset, run: Run) -> LinearModel:
     if data.n_classes:
         model = likeliest_model(problem, settings, run)
     else:
-        model = unpenalised_model(problem, run)
+        model = unpenalised_model(problem, None, run)
     remarks, schema = model.remarks, data.features.schema
     if data.rule.groups is not None or data.rule.times is not None:
         remarks += ("The errors take rows as independent, so they are likely too small here.",)

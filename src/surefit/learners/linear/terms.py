@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from surefit.core.floats import power_of_two_near
 from surefit.learners.linear import products
 from surefit.runtime.kernel import Array, read_only, strided
 from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards, shards_of
-from surefit.table.dataset import Dataset
 from surefit.table.views.design import Design, DesignView
+from surefit.table.views.moments import Moments
 
 _CELLS_PER_TILE, _MOST_CELLS_PER_TILE = 1 << 16, 1 << 21
 # A table up to this size keeps its standardised shards between passes.
@@ -31,7 +32,7 @@ class Terms:
     """A row's terms: a constant, (dense - centre) / scale, and the sparse cells as they are.
 
     The constant is 1, or 0 without an intercept. A solution is (outputs, count), in these units.
-    `extra` columns are the dense terms of other `Terms` over the same rows, in row order.
+    `extra` columns are the dense terms of other `Terms` over the same rows.
     If the rows lie in parts, only the methods that take a `Run` and no rows read them.
     """
 
@@ -117,9 +118,12 @@ class Terms:
         return shards_of(self.n_rows, self.cells_per_row + 8 * n_outputs)
 
     def shards_for_squares(self, width: int) -> list[slice]:
-        """Shards long enough that their square answers stay small beside them."""
-        most = max(2, self.n_rows // (32 * width))
-        return equal_blocks(self.n_rows, min(len(shards_of(self.n_rows, width)), most))
+        """Shards long enough that their square answers stay small beside them.
+
+        Their number is a power of two, since few long shards must divide evenly among threads.
+        """
+        most = min(len(shards_of(self.n_rows, width)), max(2, self.n_rows // (16 * width)))
+        return equal_blocks(self.n_rows, int(power_of_two_near(most)))
 
     def tile(
         self, rows: Array, factors: Array | None = None, extra: "Terms | None" = None
@@ -186,10 +190,10 @@ class Terms:
             scores = solution[:, :split] @ self._shard_tile(rows).T
         else:
             scores = np.full((1, rows.stop - rows.start), solution[0, 0] * self.has_intercept)
-            slopes = solution[0, 1:split] * self._source.factors
-            products.add_dense_product(
-                self._source.matrix, rows.start, self.centre, slopes, scores[0]
-            )
+            if split > 1:
+                known = self._source.matrix, rows.start, self.centre
+                slopes = solution[0, 1:split] * self._source.factors
+                products.add_dense_product(*known, slopes, scores[0])
         for output in range(len(solution) * self.has_sparse):
             sparse = np.ascontiguousarray(solution[output, split:])
             products.add_sparse_product(self._sparse, rows.start, sparse, scores[output])
@@ -203,10 +207,11 @@ class Terms:
         elif len(factors) > 1:
             sums[:, :split] = factors @ self._shard_tile(rows)
         else:
-            dense = sums[0, 1:split]
-            products.add_dense_sums(self._source.matrix, rows.start, self.centre, factors[0], dense)
-            dense *= self._source.factors
             sums[0, 0] = factors.sum() * self.has_intercept
+            if split > 1:
+                known, dense = (self._source.matrix, rows.start, self.centre), sums[0, 1:split]
+                products.add_dense_sums(*known, factors[0], dense)
+                dense *= self._source.factors
         for output in range(len(factors) * self.has_sparse):
             products.add_sparse_sums(
                 self._sparse, rows.start, factors[output], sums[output, split:]
@@ -267,14 +272,13 @@ class Terms:
     def _narrow_gram(
         self, rows: Array, roots: Array, extra: products.Standardised, width: int, run: Run
     ) -> Array:
-        padded = -(-width // products.LANES) * products.LANES
         # Rows an odd number of cache lines apart do not compete for the same few sets of the cache.
-        strip = np.zeros((products.STRIP_ROWS, padded | products.LANES))
-        gram = np.zeros((padded, padded))
+        padded = ((width // products.LANES + 2) | 1) * products.LANES
+        room = _aligned_zeros(products.STRIP_ROWS + padded, padded)
+        strip, gram = room[: products.STRIP_ROWS], room[products.STRIP_ROWS :]
         for part in tiles_of(len(rows), 1, run):
             products.add_narrow_gram(self._source, rows[part], roots[part], extra, strip, gram)
-        upper = gram[:width, :width]
-        return np.where(np.tri(width, dtype=bool), upper.T, upper)
+        return gram[:width, :width].copy()
 
     @summed(by_row=["weights"])
     def gram(self, weights: Array, run: Run, extra: "Terms | None" = None) -> Array:
@@ -297,6 +301,13 @@ class Terms:
             return np.array([self.gram_of(each, weights[each], run, extra) for each in members])
 
         return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
+
+
+def _aligned_zeros(n_rows: int, n_columns: int) -> Array:
+    """They start on a cache line, so that no vector straddles two."""
+    room = np.zeros(n_rows * n_columns + products.LANES)
+    first = -room.ctypes.data // room.itemsize % products.LANES
+    return room[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 def is_flat(variances: Array, means: Array) -> Array:
@@ -326,8 +337,7 @@ def tiles_of(n_rows: int, width: int, run: Run) -> Iterator[slice]:
         yield slice(start, min(start + length, n_rows))
 
 
-def standard_terms(view: DesignView, data: Dataset, run: Run, has_intercept: bool) -> Terms:
-    moments = view.moments(data, run)
+def standard_terms(view: DesignView, moments: Moments, has_intercept: bool) -> Terms:
     centre = moments.mean * has_intercept
     size = np.hypot(moments.spread, moments.mean - centre)
     # Scaling up a rare level's indicator would all but lift its penalty.

@@ -268,6 +268,12 @@ class DesignView(NamedTuple):
         return _dense_moments(self.design, data.weights, run)
 
 
+def plain_view(numbers: Array, means: Array) -> DesignView:
+    """The `design_view` of a table of complete numbers, whose `means` are already known."""
+    encoder = DesignEncoder(means, np.empty(0, np.int64), (), (), (), np.zeros(len(means)))
+    return DesignView(encoder, Design(numbers, None))
+
+
 @summed(merged_moments, by_row=["weights"])
 def _dense_moments(design: Design, weights: Array, run: Run) -> Moments:
     return column_moments(design.dense, weights, run)

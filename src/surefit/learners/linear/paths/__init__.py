@@ -1,1 +1,1 @@
-"""Fits along a list of penalties, and choosing one: the interface, and three ways to do it."""
+"""Fits along a list of penalties, and choosing one: the interface, and four ways to do it."""

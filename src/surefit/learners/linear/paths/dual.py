@@ -9,6 +9,7 @@ from surefit.core.splits import Split
 from surefit.learners.linear.paths.base import Path
 from surefit.learners.linear.problem import Found
 from surefit.learners.linear.solvers.curvature import cholesky_inverse
+from surefit.learners.linear.solvers.shifted import shifted_solutions
 from surefit.runtime.kernel import Array
 
 
@@ -17,8 +18,7 @@ class DualPath(Path):
 
     @cached_property
     def _rows(self) -> Array:
-        terms = self.problem.terms
-        return terms.block(np.arange(terms.n_rows))[:, 1:] / self.problem.penalty_scale[1:]
+        return self.problem.penalised_rows()
 
     @cached_property
     def _products(self) -> Array:
@@ -30,10 +30,8 @@ class DualPath(Path):
     def _multiples(self, rows: Array, penalties: Array) -> tuple[Array, Array]:
         """Fit these rows: multiples as (penalties, targets, rows), and the intercepts."""
         weights, products = self.problem.data.weights[rows], self._products[np.ix_(rows, rows)]
-        strengths, roots = (
-            self._strengths(penalties, weights.sum()),
-            np.sqrt(weights / weights.sum()),
-        )
+        strengths = self._strengths(penalties, weights.sum())
+        roots = np.sqrt(weights / weights.sum())
         shares = roots**2 * self.problem.terms.has_intercept
         with_mean, mean_target = products @ shares, shares @ self.problem.targets[rows]
         products += shares @ with_mean - with_mean - with_mean[:, None]
@@ -42,9 +40,7 @@ class DualPath(Path):
         if len(strengths) == 1:
             multiples = cholesky_inverse(products, strengths)(targets)[None] * roots
         else:
-            values, vectors = np.linalg.eigh(products)
-            shrunk = targets @ vectors / (np.maximum(values, 0) + strengths[:, None, None])
-            multiples = np.tensordot(shrunk, vectors.T, 1) * roots
+            multiples = shifted_solutions(products, targets, strengths) * roots
         multiples -= multiples.sum(axis=-1, keepdims=True) * shares
         return multiples, mean_target - multiples @ with_mean
 

@@ -1,7 +1,7 @@
 """Penalised least squares from the Gram matrix of each fold."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from surefit.core.folds import count_of_folds
 from surefit.learners.linear.paths.base import Path
 from surefit.learners.linear.problem import Found
 from surefit.learners.linear.solvers.coordinate import rough_path, solve_with_l1
+from surefit.learners.linear.solvers.shifted import shifted_solutions
 from surefit.learners.linear.terms import centred_products
 from surefit.runtime.kernel import Array
 
@@ -34,12 +35,17 @@ class _Centred(NamedTuple):
         return np.concatenate([intercepts[..., None], slopes], axis=-1)
 
 
+@dataclass(frozen=True, eq=False)
 class GramPath(Path):
     """For squared error and few terms: one pass over the rows serves every fold and penalty."""
+
+    known_gram: Array | None = None
 
     @cached_property
     def gram(self) -> Array:
         problem = self.problem
+        if self.known_gram is not None:
+            return self.known_gram
         if self._held_out is not None:
             return np.asarray(self._held_out[0].sum(axis=0))
         return problem.terms.gram(problem.data.weights, self.run, problem.target_terms)
@@ -67,10 +73,8 @@ class GramPath(Path):
             return rough_path(matrix, pulls[:, 0], *shapes, strengths, _ROUGH_GAIN, self.run)[
                 :, None
             ]
-        values, vectors = np.linalg.eigh(matrix / scale / scale[:, None])
-        vectors /= scale[:, None]
-        shrunk = pulls.T @ vectors / (np.maximum(values, 0) + strengths[:, None, None])
-        return np.tensordot(shrunk, vectors.T, 1)
+        scaled = matrix / scale / scale[:, None]
+        return np.asarray(shifted_solutions(scaled, pulls.T / scale, strengths) / scale)
 
     def solve(self, penalties: Array) -> Iterator[Found]:
         weight = self.problem.total_weight

@@ -137,11 +137,15 @@ class SharedCurvature:
 
     def _measure_the_rest(self, objective: Objective, split: int) -> None:
         terms = objective.terms
-        total, sums, squares = objective.curvature_sums(objective.run)
+        total, sums, squares = objective.curvature_sums()
         # Sparse terms are not centred, so each leans on the constant; `divide` allows for that.
         self._means = sums[split:] / (total or 1) * terms.has_intercept
         squares = np.concatenate([np.full(terms.first_sparse - split, total), squares])
         self._diagonal = np.maximum(squares - total * self._means**2, 1e-9 * squares)
+        if (n_rare := len(squares) - terms.n_rows // 2) > len(squares) // 2:
+            # Few rows bend only so many directions. Along the others the rare terms must move
+            # together, which dividing each by its own small curvature would undo.
+            self._diagonal = np.maximum(self._diagonal, np.sort(self._diagonal)[n_rare - 1])
 
     def inverse(self, l2: Array) -> Inverse:
         split, means = len(self._block), self._means
@@ -149,10 +153,9 @@ class SharedCurvature:
         factors = 1 / np.where(diagonal > 0, diagonal, np.inf)
 
         def divide(gradient: Array) -> Array:
-            result = np.empty_like(gradient)
-            result[:, :split] = solve(gradient[:, :split])
-            result[:, split:] = (gradient[:, split:] - gradient[:, :1] * means) * factors
-            result[:, 0] -= result[:, split:] @ means
-            return result
+            block = solve(gradient[:, :split])
+            rest = (gradient[:, split:] - gradient[:, :1] * means) * factors
+            block[:, 0] -= rest @ means
+            return np.concatenate([block, rest], axis=1)
 
         return divide

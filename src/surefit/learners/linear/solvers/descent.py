@@ -15,7 +15,6 @@ from surefit.learners.linear.solvers.objective import Objective
 from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.learners.optimisers import SGD, Optimiser, descend
 from surefit.runtime.kernel import Array, kernel, unsigned
-from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
@@ -73,20 +72,11 @@ def _in_raw_units(problem: Problem) -> Problem:
     )
 
 
-@summed(by_row=["weights"])
-def _gram_times(terms: Terms, vector: Array, weights: Array, total: float, run: Run) -> Array:
-    def answer(rows: slice) -> Array:
-        return terms.sums(rows, terms.times(rows, vector) * (weights[rows] / total))
-
-    return merge_shards(run, terms.shards(), answer)
-
-
 def _steepest_curvature(objective: Objective, run: Run) -> float:
     """The largest eigenvalue of the mean Gram matrix, by power iteration."""
-    terms = objective.terms
-    vector, size = np.random.default_rng(0).normal(size=(1, terms.count)), 1.0
+    vector, size = np.random.default_rng(0).normal(size=(1, objective.terms.count)), 1.0
     for _ in range(_POWER_STEPS):
-        vector = _gram_times(terms, vector, objective.weights, objective.total_weight, run)
+        vector = objective.curvature_times(vector, run)
         size = float(np.linalg.norm(vector)) or 1.0
         vector /= size
     return size

@@ -13,6 +13,7 @@ from surefit.runtime.parts import summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
 
+QR_BLOCK = 32
 _MOST_TERMS, _MOST_SPARSE_TERMS = 5000, 2000
 # The Gram matrix squares the condition number. Up to the first of these it leaves ten digits. Up
 # to the second it is still a sound start for refinement, though not for standard errors.
@@ -87,7 +88,7 @@ def factorise(
     count = terms.count
     damping = np.zeros(count) if damping is None else damping
     squares = gram.diagonal()[:count]
-    sizes = raw_sizes(terms, squares, weights) * (damping == 0)
+    sizes = raw_sizes(terms, squares) * (damping == 0)
     kept = np.flatnonzero(squares > 0)
     norms = np.sqrt(squares + damping**2)[kept]
     scaled = gram[np.ix_(kept, kept)] / norms / norms[:, None]
@@ -114,15 +115,15 @@ def inverse_root(matrix: Array) -> Array | None:
     return None if fault else lapack.dtrtri(triangle, overwrite_c=True)[0]
 
 
-def raw_sizes(terms: Terms, squares: Array, weights: Array) -> Array:
+def raw_sizes(terms: Terms, squares: Array) -> Array:
     """Each term's norm before centring, which is what its rounding errors scale with."""
     offsets = terms.widen(terms.centre / terms.scale, 0, 0)
-    return np.hypot(np.sqrt(squares), offsets * np.sqrt(weights.sum()))
+    return np.hypot(np.sqrt(squares), offsets * np.sqrt(squares[0]))
 
 
 def _shrunk(*blocks: Array) -> Array:
     stacked = np.vstack(blocks)
-    factored = lapack.dgeqrt(min(32, *stacked.shape), stacked)[0]
+    factored = lapack.dgeqrt(min(QR_BLOCK, *stacked.shape), stacked)[0]
     return np.triu(factored[: stacked.shape[1]])
 
 

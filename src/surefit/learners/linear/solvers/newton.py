@@ -2,7 +2,8 @@
 
 This is L-BFGS that starts each step from a measured curvature, which makes it Newton's method when
 measuring is cheap. With L1, a small support gets proximal Newton steps on a working set, and a
-large one the same L-BFGS with steps that stop at zero.
+large one the same L-BFGS with steps that stop at zero. Squared error without L1 needs neither
+memory nor a search, and goes to conjugate gradients.
 """
 
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from surefit.learners.linear.problem import Found
+from surefit.learners.linear.solvers.conjugate import conjugate_gradients
 from surefit.learners.linear.solvers.coordinate import solve_with_l1
 from surefit.learners.linear.solvers.curvature import (
     Curvature,
@@ -17,16 +19,15 @@ from surefit.learners.linear.solvers.curvature import (
     measure_curvature,
     sample_size,
 )
-from surefit.learners.linear.solvers.objective import Objective
+from surefit.learners.linear.solvers.objective import LEAST_VALUE, Objective
 from surefit.runtime.kernel import Array, kernel, unsigned
 
 _MEMORY, _MOST_REMEMBERED_CELLS = 20, 1 << 24
 # Steps that shrink the expected gain by this factor leave no reason to measure curvature again.
 _GOOD_PROGRESS = 0.02
 _PATIENCE = 2
-_MOST_HALVINGS, _STEPS_PER_STRETCH = 40, 3
-# A loss can go to zero, so gains are judged against at least this much.
-_LEAST_VALUE = 1e-4
+# A wild step shrinks tenfold with each try, so this many tame any finite one.
+_MOST_TRIES, _STEPS_PER_STRETCH = 330, 3
 _FEWEST_WORKING_CELLS, _MOST_WORKING_CELLS, _MOST_SPARSE_WORKING_CELLS = 100, 1200, 600
 
 
@@ -85,12 +86,22 @@ class Newton:
 
     def minimise(self, l1: Array, l2: Array, tol: float, max_iter: int) -> Found:
         """The penalty is l1 @ |solution| + l2 @ solution**2 / 2, summed over outputs."""
+        if self.objective.is_quadratic and not l1.any():
+            return self._by_conjugate_gradients(l2, tol, max_iter)
         found = self._by_working_sets(l1, l2, tol, max_iter) if l1.any() else None
         found = found or self._by_quasi_newton(l1, l2, tol, max_iter)
         if not self.objective.couples_outputs:
             return found
         # No loss stops rounding from adding the same to every class, and L2 is least without it.
         return found._replace(solution=found.solution - found.solution.mean(axis=0) * (l1 == 0))
+
+    def _by_conjugate_gradients(self, l2: Array, tol: float, max_iter: int) -> Found:
+        self._curvature = self._curvature or self._measure(self.objective, 0)
+        divide = self._curvature.inverse(l2)
+        found = conjugate_gradients(self.objective, self.solution, l2, divide, tol, max_iter)
+        self.solution = found.solution
+        self.loss, self.gradient = self.objective.at(self.solution)
+        return found
 
     def _by_quasi_newton(self, l1: Array, l2: Array, tol: float, max_iter: int) -> Found:
         memory, gains, has_l1 = _Memory(self.solution.size), [np.inf, np.inf], l1.any()
@@ -109,7 +120,7 @@ class Newton:
                 # A cell may leave zero only downhill.
                 direction *= (before != 0) | (direction * slopes < 0)
             gains.append(-float(np.vdot(slopes, direction)))
-            if gains[-1] / 2 <= tol * max(self._value(l1, l2), _LEAST_VALUE):
+            if gains[-1] / 2 <= tol * max(self._value(l1, l2), LEAST_VALUE):
                 return Found(_stopping_at_zero(before, direction, l1), n_steps, True)
             has_moved = self._search(direction, gains[-1], l1, l2, may_cross=not has_l1)
             if not has_moved or self.objective.run.should_wrap_up:
@@ -136,7 +147,7 @@ class Newton:
     ) -> bool:
         """Move along `direction`, less and less far, until the objective falls."""
         start, value, length = self.solution, self._value(l1, l2), 1.0
-        for _ in range(_MOST_HALVINGS):
+        for _ in range(_MOST_TRIES):
             step = length * direction
             self.solution = start + step if may_cross else _stopping_at_zero(start, step, l1)
             self.loss, self.gradient = self.objective.at(self.solution)
@@ -171,7 +182,7 @@ class Newton:
                 # The doubt of a sample, and enough that a flat direction has a finite step.
                 np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-9) + step / (4 * shape[0]))
             old, own_l1, own_l2 = point[chosen], flat_l1[chosen], flat_l2[chosen]
-            goal = tol * max(self._value(l1, l2), _LEAST_VALUE)
+            goal = tol * max(self._value(l1, l2), LEAST_VALUE)
             tolerance = goal / (10 * len(chosen))
             known = hessian, slopes[chosen], own_l1, own_l2, old
             new = solve_with_l1(*known, tolerance, objective.run)[0]

@@ -17,7 +17,11 @@ from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards
 
+# A loss can go to zero, so gains are judged against at least this much.
+LEAST_VALUE = 1e-4
 _MOST_RUNS = 16
+# Up to this many dense terms, or this share of them, copying some out costs more than it saves.
+_FEW_DENSE_TERMS, _MOST_COPIED_SHARE = 100, 0.8
 
 
 @kernel
@@ -191,14 +195,32 @@ class Objective:
         curvatures = self._derivatives_of(rows)[1]
         return np.asarray(curvatures[0] if self.n_outputs == 1 else curvatures.mean(axis=0))
 
+    def curvature_sums(self) -> tuple[float, Array, Array]:
+        """Under the rows' curvatures: the sums of 1, the terms, and the sparse ones squared.
+
+        In the squares no row counts for less than half the mean curvature. A rare term whose few
+        rows are far from the boundary looks flat, but is not over the length of a step.
+        """
+        return self._curvature_sums(self._total_curvature / 2, self.run)
+
     @summed()
-    def curvature_sums(self, run: Run) -> tuple[float, Array, Array]:
-        """Under the rows' curvatures: the sums of 1, the terms, and the sparse ones squared."""
-        terms = self.terms
+    def _curvature_sums(self, least: float, run: Run) -> tuple[float, Array, Array]:
+        terms, shares = self.terms, self._shares
 
         def answer(rows: slice) -> tuple[float, Array, Array]:
             sizes = self._row_curvatures(rows)
-            return sizes.sum(), terms.sums(rows, sizes[None])[0], terms.sparse_squares(rows, sizes)
+            squares = terms.sparse_squares(rows, np.maximum(sizes, least * shares[rows]))
+            return sizes.sum(), terms.sums(rows, sizes[None])[0], squares
+
+        return merge_shards(run, self._shards, answer)
+
+    @summed()
+    def curvature_times(self, vectors: Array, run: Run) -> Array:
+        """For squared error: each of the `vectors` times the Hessian."""
+        terms, shares = self.terms, self._shares
+
+        def answer(rows: slice) -> Array:
+            return terms.sums(rows, terms.times(rows, vectors) * shares[rows])
 
         return merge_shards(run, self._shards, answer)
 
@@ -245,7 +267,7 @@ class Objective:
     def hessian(self, chosen: Array, step: float, run: Run) -> Array:
         """Second derivatives in the `chosen` cells of a solution: rising flat positions."""
         outputs, positions = np.divmod(chosen, self.terms.count)
-        used = np.flatnonzero(np.bincount(np.append(positions, 0)))
+        used = self._terms_to_read(positions)
         places = np.searchsorted(used, positions)
         if not self.couples_outputs:
             gram = self.curvature_gram(used, step, run)
@@ -261,6 +283,14 @@ class Objective:
             return hessian
 
         return self._sum_of_squares(answer, len(chosen))
+
+    def _terms_to_read(self, positions: Array) -> Array:
+        """These, the constant, and the other dense terms too if there are few of them."""
+        is_read, n_dense = np.zeros(self.terms.count, bool), self.terms.first_sparse
+        is_read[0] = is_read[positions] = True
+        if n_dense <= _FEW_DENSE_TERMS or is_read[:n_dense].mean() > _MOST_COPIED_SHARE:
+            is_read[:n_dense] = True
+        return np.flatnonzero(is_read)
 
     def _add_class_products(
         self,
