@@ -30,6 +30,8 @@ from surefit import (
     Ridge,
 )
 from surefit.core.splits import SplitRule
+from surefit.learners.linear import one_pass
+from surefit.learners.linear.solvers.shifted import shifted_solutions
 from surefit.learners.linear.terms import Terms
 from surefit.runtime.run import Run
 from surefit.table.views.design import Design
@@ -132,6 +134,37 @@ def test_many_shards_agree_with_lapack_on_any_threads(noise, closeness):
     )
 
 
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(300.0), Lasso(0.1)], ids=str)
+@pytest.mark.parametrize("trouble", ["none", "offset", "size", "constant", "outlier", "weights"])
+def test_one_pass_gives_what_two_give(model, trouble, monkeypatch):
+    X, y, weights = problem(3000, 9)
+    X[:, 2] = {
+        "offset": X[:, 2] + 1e10,
+        "size": X[:, 2] * 1e170,
+        "constant": 0.1,
+        "outlier": np.where(np.arange(3000) == 1, 1e200, X[:, 2]),
+        # The rows that count are far from those that a glance finds.
+        "weights": X[:, 2] + 1e6 * (np.arange(3000) % 2),
+    }.get(trouble, X[:, 2])
+    weights[::2] *= 1e-14 if trouble == "weights" else 1
+    found = clone(model).fit(X, y, weights)
+    monkeypatch.setattr(one_pass, "_FEWEST_ROWS", np.inf)
+    expected = clone(model).fit(X, y, weights)
+    for name in {"coefficient", "std_error"} & set(expected.summary().table.columns):
+        np.testing.assert_allclose(found.summary().table[name], expected.summary().table[name], 1e-10)
+    gaps = np.full((1, 9), np.nan)
+    np.testing.assert_allclose(found.predict(gaps), expected.predict(gaps), 1e-5)
+
+
+@given(st.integers(0, 999), st.integers(1, 40), st.integers(1, 3))
+def test_shifted_systems_are_solved_as_each_would_be_alone(seed, size, n_lines):
+    generator, shifts = np.random.default_rng(seed), np.array([100, 1, 1e-3])
+    root, lines = generator.normal(size=(size // 2, size)), generator.normal(size=(n_lines, size))
+    expected = [np.linalg.solve(root.T @ root + each * np.eye(size), lines.T).T for each in shifts]
+    np.testing.assert_allclose(shifted_solutions(root.T @ root, lines, shifts), expected, atol=1e-6)
+    assert np.isfinite(shifted_solutions(root.T @ root, lines, np.array([1, 1e-30]))).all()
+
+
 def test_a_small_column_is_fitted_beside_a_large_one():
     generator = np.random.default_rng(0)
     X = generator.normal([200_000, 0.05], [190_000, 0.026], (500, 2))
@@ -158,6 +191,16 @@ def test_more_columns_than_rows_give_the_shortest_solution():
     np.testing.assert_allclose(model.coef_, np.linalg.pinv(X - X.mean(axis=0)) @ y, atol=1e-10)
     np.testing.assert_allclose(model.predict(X), y)
     assert model.aliased_ == model.terms_[11:]
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_very_many_sparse_columns_give_the_shortest_solution_too(fit_intercept):
+    X, y, weights = problem(80, 2100, density=0.02)
+    X[70:] = X[:10]
+    model = LinearRegression(fit_intercept=fit_intercept).fit(scipy.sparse.csr_array(X), y, weights)
+    expected = linear_model.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-8)
+    assert model.intercept_ == pytest.approx(expected.intercept_)
 
 
 def test_very_many_sparse_columns_are_solved_by_passes():
@@ -200,6 +243,14 @@ def test_ridge_matches_scikit_learn(shape, fit_intercept):
         model = Ridge(3.0, standardize=False, fit_intercept=fit_intercept).fit(table, y, weights)
         np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-5)
         np.testing.assert_allclose(model.intercept_, expected.intercept_, atol=1e-3)
+
+
+def test_one_huge_column_does_not_drown_the_others_in_a_wide_ridge():
+    X, y, _ = problem(40, 120)
+    X[:, 7] *= 1e9
+    model = Ridge(3.0, standardize=False).fit(X, y)
+    left = (model.predict(X) - y) @ (X - X.mean(axis=0)) + 3 * model.coef_
+    np.testing.assert_allclose(left / X.std(axis=0), 0, atol=1e-8)
 
 
 def test_a_tiny_ridge_shares_a_repeated_column_evenly():

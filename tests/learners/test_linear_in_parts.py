@@ -197,6 +197,17 @@ def test_more_terms_than_rows(estimator):
     both_fits(estimator, dataset_of(*wavy(60, 150)))
 
 
+@pytest.mark.parametrize(("shape", "n_classes"), [((60, 150), 2), ((700, 20), 30)])
+def test_logistic_regression_with_few_rows_for_its_coefficients(shape, n_classes):
+    X, y = wavy(*shape)
+    both_fits(LogisticRegression(), dataset_of(X, classes_of(y, n_classes), n_classes))
+
+
+def test_the_shortest_sparse_solution():
+    X = scipy.sparse.random_array((80, 2100), density=0.02, rng=0, format="csr")
+    both_fits(LinearRegression(), dataset_of(X, wavy(80)[1]))
+
+
 @pytest.mark.parametrize(
     ("estimator", "n_classes"),
     [(Ridge([1, 10]), 0), (Lasso(0.005), 0), (LogisticRegression(), 3), (NaiveBayes(), 3)],

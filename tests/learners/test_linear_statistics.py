@@ -53,6 +53,16 @@ def test_least_squares_summaries(frames, errors, is_weighted):
     assert "Reference levels: grade = A." in repr(summary)
 
 
+def test_single_precision_input_loses_no_digit():
+    """Products in single precision would fail this: on few distinct values their errors add up."""
+    X, y = wavy(20_000, 12)
+    X = np.round(X).astype(np.float32)
+    summary = LinearRegression().fit(X, y).summary()
+    expected = sm.OLS(y, sm.add_constant(X.astype(np.float64))).fit()
+    assert_same(summary, expected, r_squared="rsquared", f="fvalue")
+    np.testing.assert_allclose(summary.table["std_error"], expected.bse, rtol=1e-12)
+
+
 def test_summaries_without_an_intercept_and_for_each_of_several_targets():
     X, signal = wavy(100, 3)
     y = np.column_stack([signal + 1, X[:, 0] - signal])

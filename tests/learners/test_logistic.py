@@ -59,7 +59,9 @@ def test_penalised_fits_reach_scikit_learns_objective(n_classes, l1_ratio):
     [
         ((30_000, 20, 2), 1),
         ((8000, 6, 5), 1),
+        ((900, 20, 30), 1),
         ((300, 250, 3), 1),
+        ((60, 200, 3), 1),
         ((80, 1300, 2), 1),
         ((600, 900, 3), 0.03),
         ((6000, 1500, 2), 0.02),
@@ -78,6 +80,29 @@ def test_every_kind_of_curvature_ends_at_the_optimum(shape, density, l1_ratio, f
     np.testing.assert_allclose(on_intercepts if fit_intercept else model.intercept_, 0, atol=2e-3)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rare_words_under_a_weak_l1_penalty_end_at_the_optimum(n_classes):
+    """Their few rows are soon fitted so well that they have next to no curvature left."""
+    generator = np.random.default_rng(0)
+    words = (3000 ** generator.random((2500, 20))).astype(int)
+    X = scipy.sparse.csr_array((np.ones(words.size), (np.arange(2500).repeat(20), words.ravel())))
+    scores = X @ generator.normal(0, 0.4, (X.shape[1], n_classes))
+    y = (scores - scores.mean(axis=0) + generator.gumbel(size=scores.shape)).argmax(axis=1)
+    model = LogisticRegression(100.0, l1_ratio=1, tol=1e-11).fit(X, y)
+    pull, is_used = 100 * slopes(model, X, y, np.ones(len(y)))[0], model.coef_ != 0
+    np.testing.assert_allclose(pull[is_used], -np.sign(model.coef_[is_used]), atol=0.05)
+    assert np.abs(pull).max() < 1.05
+
+
+@pytest.mark.parametrize("largest", [1, 1e9])
+def test_a_wide_table_with_repeated_rows_and_one_huge_column(largest):
+    X, y, weights = problem(50, 300, 2)
+    X[40:], X[:, 7] = X[:10], X[:, 7] * largest
+    model = LogisticRegression(standardize=False, tol=1e-14).fit(X, y, weights)
+    left = slopes(model, X, y, weights)[0] + model.coef_
+    np.testing.assert_allclose(left / X.std(axis=0), 0, atol=1e-5)
+
+
 def test_threads_do_not_change_a_fit_of_many_shards():
     X, y, _ = problem(40_000, 12, 3)
     one, three = (LogisticRegression(n_jobs=n).fit(X, y).coef_ for n in (1, 3))
@@ -93,8 +118,9 @@ def test_units_do_not_change_probabilities():
     np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
-def test_cross_validation_equals_refitting_each_fold():
-    X, y, _ = problem(200, 30, 2)
+@pytest.mark.parametrize("shape", [(200, 30), (100, 210)])
+def test_cross_validation_equals_refitting_each_fold(shape):
+    X, y, _ = problem(*shape, 2)
     model = LogisticRegression("cv", standardize=False).fit(X, y)
     results, folds = model.cv_results_, SplitRule().folds(y, 5)
     assert results["C"][0] < model.C_ < results["C"][-1]

@@ -11,9 +11,10 @@ from surefit.runtime.kernel import Array
 
 Inverse = Callable[[Array], Array]
 
-_MOST_CELLS_IN_FULL = 600
+_MOST_CELLS_IN_FULL, _MOST_TERMS_BY_CLASS = 600, 40
 _MOST_DENSE_TERMS_IN_BLOCK, _MOST_BLOCK_GROWTHS, _TRUST_IF_WIDE = 1200, 8, 0.01
 _ROWS_PER_CELL, _SHARE_OF_PASS, _FEWEST_ROWS, _GROWTH = 5, 0.15, 1500, 1.4
+_LEAST_CLASS_SHARE = 0.1
 # What a pass spends on a row's output, and on a cell, in the multiplications of a matrix product.
 _OUTPUT_COST, _CELL_COST, _CALL_COST = 150, 14, 2_000_000
 
@@ -54,6 +55,9 @@ def sample_size(objective: Objective, n_cells: int, n_earlier: int) -> float:
 
 def measure_curvature(objective: Objective, n_earlier: int) -> Curvature:
     n_cells = objective.n_outputs * objective.terms.count
+    is_narrow = objective.terms.count <= _MOST_TERMS_BY_CLASS
+    if n_cells > _MOST_CELLS_IN_FULL and objective.couples_outputs and is_narrow:
+        return ClassCurvature(objective)
     if n_cells > _MOST_CELLS_IN_FULL or (objective.is_quadratic and objective.n_outputs > 1):
         return SharedCurvature(objective, n_earlier)
     return FullCurvature(objective, sample_size(objective, n_cells, n_earlier))
@@ -110,6 +114,32 @@ class FullCurvature:
             result = np.zeros(gradient.size)
             result[cells] = solve(gradient.ravel()[cells])
             return result.reshape(gradient.shape)
+
+        return divide
+
+
+class ClassCurvature:
+    """For many classes and few terms: each class's own block of the Hessian, from all rows."""
+
+    is_exact = False
+
+    def __init__(self, objective: Objective) -> None:
+        self._blocks = objective.class_grams(objective.run)
+        products = objective.terms.n_rows * self._blocks.size
+        self.cost = 1 + products / _pass_cost(objective)
+
+    def inverse(self, l2: Array) -> Inverse:
+        average = self._blocks.mean(axis=0)
+        solve_shared = cholesky_inverse(average, l2)
+        # A class that these rows lack, or that is far from all others, must not look flat.
+        least = l2 + _LEAST_CLASS_SHARE * average.diagonal()
+        inverses = np.linalg.inv(self._blocks + np.diag(np.where(least > 0, least, 1)))
+
+        def divide(gradient: Array) -> Array:
+            # Adding the same to every class changes no loss, so the blocks must not bring that in.
+            common = gradient.mean(axis=0, keepdims=True)
+            own = np.einsum("kij,kj->ki", inverses, gradient - common)
+            return np.asarray(own - own.mean(axis=0) + solve_shared(common))
 
         return divide
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from surefit.core.losses import Loss, best_constant, default_loss, fill_derivatives, total_loss
 from surefit.learners.linear.problem import Problem
-from surefit.learners.linear.terms import Terms, tiles_of
+from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.maths import uniform
 from surefit.runtime.parts import Parts, summed
@@ -262,6 +262,22 @@ class Objective:
             return terms.gram_of(*known, real=_precision_for(step))
 
         return self._sum_of_squares(answer, terms.count)
+
+    @summed()
+    def class_grams(self, run: Run) -> Array:
+        """(classes, count, count): the blocks on the Hessian's diagonal."""
+        terms, count = self.terms, self.terms.count
+
+        def answer(shard: slice) -> Array:
+            rows, curvatures = numbers_of(shard), self._derivatives_of(shard)[1]
+            grams = np.zeros((self.n_outputs, count * count))
+            for part in tiles_of(len(rows), count * count, run):
+                block = terms.block(rows[part])
+                products = np.einsum("ri,rj->rij", block, block).reshape(len(block), -1)
+                grams += curvatures[:, part] @ products
+            return grams.reshape(-1, count, count)
+
+        return merge_shards(run, self._shards, answer)
 
     @summed()
     def hessian(self, chosen: Array, step: float, run: Run) -> Array:
