@@ -151,7 +151,9 @@ def test_one_pass_gives_what_two_give(model, trouble, monkeypatch):
     monkeypatch.setattr(one_pass, "_FEWEST_ROWS", np.inf)
     expected = clone(model).fit(X, y, weights)
     for name in {"coefficient", "std_error"} & set(expected.summary().table.columns):
-        np.testing.assert_allclose(found.summary().table[name], expected.summary().table[name], 1e-10)
+        np.testing.assert_allclose(
+            found.summary().table[name], expected.summary().table[name], 1e-10
+        )
     gaps = np.full((1, 9), np.nan)
     np.testing.assert_allclose(found.predict(gaps), expected.predict(gaps), 1e-5)
 

@@ -17,6 +17,8 @@ _BISECTIONS = 64
 _MOST_VALUES = 1_000_000
 _CELLS_PER_DRAW, _MOST_DRAWS, _FEWEST_DRAWS = 1 << 19, 1e9, 100_000
 _COVERAGE = 0.999
+# At that confidence, an overlap that no draw has met yet may still hold this many draws' worth.
+_UNSEEN_DRAWS = 7
 
 
 class BayesError(NamedTuple):
@@ -97,18 +99,12 @@ def _by_simulating(
             squares[label] += wrong @ wrong
         counts += sizes
         variances = np.maximum(squares / counts - (sums / counts) ** 2, 0) / counts
-        # An overlap that no draw has met yet may still hold a few draws' worth.
-        reached = margin * math.sqrt(model.priors**2 @ variances) + 7 / counts.sum()
+        reached = margin * math.sqrt(model.priors**2 @ variances) + _UNSEEN_DRAWS / counts.sum()
         if reached <= precision and counts.sum() >= _FEWEST_DRAWS:
             method = f"simulated with {counts.sum():,.0f} rows, at {_COVERAGE:.1%} confidence"
             return BayesError(float(model.priors @ (sums / counts)), float(reached), method)
-        if (
-            max(
-                counts.sum() * model.priors**2 @ variances * (margin / precision) ** 2,
-                7 / precision,
-            )
-            > _MOST_DRAWS
-        ):
+        needed = counts.sum() * model.priors**2 @ variances * (margin / precision) ** 2
+        if max(needed, _UNSEEN_DRAWS / precision) > _MOST_DRAWS:
             raise InputError(
                 f"precision={precision:g} would take over a billion draws. Ask for less."
             )

@@ -1,7 +1,7 @@
 """Gaussian classes: with one covariance (linear discriminants), or with one each (quadratic)."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -10,16 +10,10 @@ from surefit.core.errors import InputError
 from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.bayes.classes import as_outputs, class_log_priors
 from surefit.learners.bayes.settings import DiscriminantSettings
+from surefit.learners.bayes.whitening import NO_VARIANCE, Shrinking, whiten
 from surefit.learners.linear.model import LinearModel
-from surefit.learners.linear.solvers.exact import inverse_root
-from surefit.learners.linear.terms import (
-    Terms,
-    centred_products,
-    is_flat,
-    numbers_of,
-    standard_terms,
-    tiles_of,
-)
+from surefit.learners.linear.terms import Terms, centred_products, is_flat, standard_terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import summed
@@ -30,18 +24,8 @@ from surefit.table.features import Features
 from surefit.table.views.design import DesignEncoder, design_view
 
 MOST_TERMS, _MOST_COVARIANCE_CELLS = 5000, 100_000_000
-# A variance below this share of the term's overall variance is none.
-_NO_VARIANCE = 1e-10
-_LEAST_SHRINKAGE = 1e-6
 _MOST_CELLS_FOR_ONE_PASS, _MOST_CLASSES_FOR_ONE_PASS = 1 << 18, 40
 _FEWEST_TERMS_FOR_TRIANGLES = 64
-
-
-class _Whitening(NamedTuple):
-    """The `kept` terms times a class's upper triangular root have unit covariance in it."""
-
-    kept: Array
-    roots: list[Array]
 
 
 @stored
@@ -122,88 +106,6 @@ def _effective_rows(data: Dataset, class_weights: Array) -> Array:
     return np.maximum(class_weights, np.bincount(data.target, minlength=data.n_classes))
 
 
-def _best_shrinkage(products: Array, size: int, n_rows: float) -> float:
-    """The oracle-approximating share of Chen, Wiesel, Eldar and Hero, which needs no rows."""
-    squares, squared_trace = np.vdot(products, products), np.trace(products) ** 2
-    spread = (n_rows + 1) * (squares - squared_trace / size)
-    return (
-        float(np.clip((squares + squared_trace) / spread, _LEAST_SHRINKAGE, 1)) if spread > 0 else 1
-    )
-
-
-class _Shrinking(NamedTuple):
-    """Covariances are shrunk among the `kept` terms, each times its unit."""
-
-    kept: Array
-    units: Array
-    least_variance: float
-    wanted: Any
-
-    @classmethod
-    def of(cls, variances: Array, terms: Terms, settings: DiscriminantSettings) -> "_Shrinking":
-        if settings.standardize:
-            kept = np.flatnonzero(variances > 0)
-            units = np.ones(len(kept))
-        else:
-            kept, units = np.arange(len(variances)), terms.widen(terms.scale, 1, 1)[1:]
-        least_variance = _LEAST_SHRINKAGE * float(np.mean(variances[kept] * units**2))
-        return cls(kept, units, least_variance, settings.shrinkage)
-
-    def root_of(self, products: Array, n_rows: float) -> tuple[Array, float, float]:
-        """The inverse root of `products` once shrunk in place, the share, and the added variance.
-
-        They are a covariance RᵀR, or the rows' products RRᵀ, which have the same eigenvalues.
-        """
-        share, size = self.wanted, len(self.kept)
-        if not share or share == "auto":
-            share = _best_shrinkage(products, size, n_rows)
-        share = max(share, _NO_VARIANCE)
-        added = share * max(np.trace(products) / size, self.least_variance)
-        products *= 1 - share
-        np.fill_diagonal(products, products.diagonal() + added)
-        if (root := inverse_root(products)) is None:
-            raise InputError("A covariance is singular even when shrunk. Raise shrinkage.")
-        return root, share, added
-
-
-def _whiten(
-    covariances: list[Array],
-    n_rows: Array,
-    overall: Array,
-    terms: Terms,
-    settings: DiscriminantSettings,
-    run: Run,
-) -> _Whitening:
-    variances = overall.diagonal()
-    varying = np.flatnonzero(variances > 0)
-    if not len(varying):
-        return _Whitening(varying, [np.empty((0, 0))] * len(covariances))
-    if not settings.shrinkage:
-        # Terms that repeat others in every class hold no news, and need not force any shrinking.
-        # A slight lean toward earlier terms keeps rounding from deciding which of them go.
-        spreads = np.sqrt(variances[varying]) * np.linspace(1, 1 + 1e-6, len(varying))
-        correlations = overall[np.ix_(varying, varying)] / spreads / spreads[:, None]
-        _, pivots, rank, _ = lapack.dpstrf(correlations.T, tol=_NO_VARIANCE, overwrite_a=True)
-        kept = varying[np.sort(pivots[:rank] - 1)]
-        roots = []
-        for covariance in covariances:
-            run.check()
-            root = inverse_root(covariance[np.ix_(kept, kept)])
-            if root is None or (root.diagonal() ** 2 * variances[kept] * _NO_VARIANCE > 1).any():
-                break
-            roots.append(root)
-        else:
-            return _Whitening(kept, roots)
-    shrinking = _Shrinking.of(variances, terms, settings)
-    kept, units = shrinking.kept, shrinking.units
-
-    def shrunk_root(position: int) -> Array:
-        covariance = covariances[position][np.ix_(kept, kept)] * np.outer(units, units)
-        return shrinking.root_of(covariance, n_rows[position])[0] * units[:, None]
-
-    return _Whitening(kept, run.map(shrunk_root, range(len(covariances))))
-
-
 @summed(by_row=["classes", "weights"])
 def _gram_and_class_sums(
     terms: Terms, classes: Array, n_classes: int, weights: Array, run: Run
@@ -241,7 +143,7 @@ def _slopes_by_terms(
     gram, sums = _gram_and_class_sums(terms, data.target, data.n_classes, data.weights, run)
     means, overall = _Means.of(sums, data), _covariance(gram)
     within = overall - (means.by_class * sums[:, :1] / gram[0, 0]).T @ means.by_class
-    kept, (root,) = _whiten([within], means.n_rows, overall, terms, settings, run)
+    kept, (root,) = whiten([within], means.n_rows, overall, terms, settings, run)
     slopes = np.zeros(means.by_class.shape)
     slopes[:, kept] = means.by_class[:, kept] @ root @ root.T
     return means, slopes
@@ -266,7 +168,7 @@ def _slopes_by_rows(
     variances[is_flat(variances, means.middle)] = 0
     if not variances.any():
         return None
-    shrinking = _Shrinking.of(variances, terms, settings)
+    shrinking = Shrinking.of(variances, terms, settings)
     factors = np.zeros(len(variances))
     factors[shrinking.kept] = shrinking.units
     goals = means.by_class * factors
@@ -276,7 +178,7 @@ def _slopes_by_rows(
     if not settings.shrinkage:
         offsets *= roots
         overall = offsets @ offsets.T
-        least = _NO_VARIANCE * overall.max()
+        least = NO_VARIANCE * overall.max()
         if _rank(products, least) >= _rank(overall, least):
             return None
     root, share, added = shrinking.root_of(products, means.n_rows[0])
@@ -285,7 +187,8 @@ def _slopes_by_rows(
 
 
 def fit_linear_discriminant(data: Dataset, settings: DiscriminantSettings, run: Run) -> LinearModel:
-    offsets, (encoder, terms) = class_log_priors(data, settings), _terms_of(data, run, 1)
+    offsets = class_log_priors(data, settings)
+    encoder, terms = _terms_of(data, run, 1)
     is_wide = terms.count > 2 * data.n_rows and terms.parts is None
     found = _slopes_by_rows(data, terms, settings) if is_wide else None
     means, slopes = found or _slopes_by_terms(data, terms, settings, run)
@@ -297,17 +200,15 @@ def fit_linear_discriminant(data: Dataset, settings: DiscriminantSettings, run: 
 def fit_quadratic_discriminant(
     data: Dataset, settings: DiscriminantSettings, run: Run
 ) -> QuadraticModel:
-    offsets, (encoder, terms) = (
-        class_log_priors(data, settings),
-        _terms_of(data, run, data.n_classes),
-    )
+    offsets = class_log_priors(data, settings)
+    encoder, terms = _terms_of(data, run, data.n_classes)
     grams = terms.grams_by_label(data.target, data.n_classes, data.weights, run)
     whole = grams.sum(axis=0)
     # A class that these rows lack is taken to be like all of them.
     grams[grams[:, 0, 0] == 0] = whole
     n_rows = _effective_rows(data, grams[:, 0, 0])
     covariances = list(map(_covariance, grams))
-    kept, roots = _whiten(covariances, n_rows, _covariance(whole), terms, settings, run)
+    kept, roots = whiten(covariances, n_rows, _covariance(whole), terms, settings, run)
     means = np.ascontiguousarray(grams[:, 0, kept + 1] / grams[:, 0, :1])
     offsets += [np.log(root.diagonal()).sum() for root in roots]
     stacked = np.array(roots, order="C")

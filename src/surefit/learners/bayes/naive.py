@@ -10,11 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.core.stored import require_array, stored
-from surefit.learners.bayes.classes import (
-    as_outputs,
-    class_log_priors,
-    sparse_class_sums,
-)
+from surefit.learners.bayes.classes import as_outputs, class_log_priors, sparse_class_sums
 from surefit.learners.bayes.readings import (
     BERNOULLI,
     DISTRIBUTIONS,
@@ -25,7 +21,7 @@ from surefit.learners.bayes.readings import (
     column_names,
 )
 from surefit.learners.bayes.settings import Distribution, NaiveBayesSettings
-from surefit.learners.linear.terms import numbers_of, tiles_of
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.parts import summed
@@ -79,9 +75,8 @@ class NaiveBayesModel(Model):
         def add_numbers(shard: slice) -> None:
             rows = numbers_of(shard)
             for part in tiles_of(len(rows), terms.count, run):
-                scores[shard][part] += self._of_numbers(
-                    readings.tile(terms, rows[part])[:, 1:], has_missing
-                )
+                values = readings.tile(terms, rows[part])[:, 1:]
+                scores[shard][part] += self._of_numbers(values, has_missing)
 
         if n_numbers:
             run.map(add_numbers, blocks_for_threads(features.n_rows, 3 * n_numbers, run.threads))
@@ -128,12 +123,8 @@ def _class_sums(data: Dataset, readings: Readings, run: Run) -> tuple[Array, ...
     terms, sums = readings.terms(features), np.zeros((3, data.n_classes, len(readings.kinds)))
 
     def of_numbers(shard: slice) -> Array:
-        own, classes, weights = (
-            np.zeros((3, data.n_classes, n_numbers)),
-            data.target[shard],
-            data.weights[shard],
-        )
-        rows = numbers_of(shard)
+        own, rows = np.zeros((3, data.n_classes, n_numbers)), numbers_of(shard)
+        classes, weights = data.target[shard], data.weights[shard]
         for part in tiles_of(len(rows), terms.count, run):
             _add_powers(readings.tile(terms, rows[part]), classes[part], weights[part], own)
         return own
@@ -144,9 +135,8 @@ def _class_sums(data: Dataset, readings: Readings, run: Run) -> tuple[Array, ...
         sums[0, :, n_numbers:] = np.bincount(data.target, data.weights, data.n_classes)[:, None]
         sparse = readings.sparse(features)
         for power in (1, 2)[: 1 + readings.has_gaussian[1]]:
-            sums[power, :, n_numbers:] = sparse_class_sums(
-                sparse.power(2) if power == 2 else sparse, data, run
-            )
+            raised = sparse.power(2) if power == 2 else sparse
+            sums[power, :, n_numbers:] = sparse_class_sums(raised, data, run)
     sizes = [len(column.levels) for column in features.schema.categories]
     sizes += map(len, readings.levels)
     categorical = zip(readings.codes(features), sizes, strict=True)

@@ -91,9 +91,8 @@ class Readings:
         """Of the categories, and then of the categorical numbers."""
         codes = list(features.codes)
         if self.levels:
-            for at, levels in zip(
-                np.flatnonzero(self.kinds == CATEGORICAL), self.levels, strict=True
-            ):
+            columns = np.flatnonzero(self.kinds == CATEGORICAL)
+            for at, levels in zip(columns, self.levels, strict=True):
                 places = np.searchsorted(levels, values := features.numbers[:, at])
                 is_known = np.append(levels, np.nan)[places] == values
                 codes.append(np.where(is_known, places + 1, MISSING_CODE))
@@ -111,9 +110,8 @@ def column_names(schema: Schema) -> list[str]:
 def _chosen_kinds(features: Features, wanted: Any) -> Array:
     kinds = np.full(features.numbers.shape[1] + features.n_sparse, _UNDECIDED)
     if isinstance(wanted, str):
-        kinds[: features.numbers.shape[1] + features.schema.sparse_width] = DISTRIBUTIONS.index(
-            wanted
-        )
+        n_without_words = features.numbers.shape[1] + features.schema.sparse_width
+        kinds[:n_without_words] = DISTRIBUTIONS.index(wanted)
     elif wanted:
         names = np.array(column_names(features.schema), object)
         categories = [column.name for column in features.schema.categories]
@@ -130,11 +128,7 @@ def _chosen_kinds(features: Features, wanted: Any) -> Array:
     return kinds
 
 
-def _higher(left: Array, right: Array) -> Array:
-    return np.asarray(np.fmax(left, right))
-
-
-@summed(_higher)
+@summed(np.fmax)
 def _minus_lowest_and_highest(features: Features, columns: Array, run: Run) -> Array:
     numbers = features.numbers
 
@@ -142,7 +136,7 @@ def _minus_lowest_and_highest(features: Features, columns: Array, run: Run) -> A
         block = numbers[rows] if len(columns) == numbers.shape[1] else numbers[rows, columns]
         return np.array([-np.fmin.reduce(block, axis=0), np.fmax.reduce(block, axis=0)], np.float64)
 
-    return merge_shards(run, shards_of(len(numbers), len(columns)), answer, _higher)
+    return merge_shards(run, shards_of(len(numbers), len(columns)), answer, np.fmax)
 
 
 def _extremes(features: Features, columns: Array, run: Run) -> tuple[Array, Array]:
@@ -175,10 +169,8 @@ def _two_valued(features: Features, moments: Moments, run: Run) -> Array:
         glance = features.numbers[:_GLANCED_ROWS]
     else:
         glance = features.take(np.arange(min(features.n_rows, _GLANCED_ROWS))).gathered(run).numbers
-    has_third = (np.fmin.reduce(glance, axis=0) < glance) & (
-        glance < np.fmax.reduce(glance, axis=0)
-    )
-    maybe = np.flatnonzero(~has_third.any(axis=0) & (moments.spread > 0))
+    is_between = (np.fmin.reduce(glance) < glance) & (glance < np.fmax.reduce(glance))
+    maybe = np.flatnonzero(~is_between.any(axis=0) & (moments.spread > 0))
     low, high = _extremes(features, maybe, run)
     mean, spread = moments.mean[maybe], moments.spread[maybe]
     # Only with all values at the two ends does a variance reach this bound.
@@ -206,9 +198,7 @@ def choose_readings(data: Dataset, settings: NaiveBayesSettings, run: Run) -> Re
             name, most = quoted(features.schema.numbers[column].name), _MOST_NUMERIC_LEVELS
             raise InputError(f"Column {name} has over {most:,} values: too many to be categorical.")
         levels.append(values)
-    is_gaussian, thresholds = (
-        of_numbers == GAUSSIAN,
-        np.nan_to_num(middles) * (of_numbers == BERNOULLI),
-    )
+    is_gaussian = of_numbers == GAUSSIAN
+    thresholds = np.nan_to_num(middles) * (of_numbers == BERNOULLI)
     centre = np.where(is_gaussian, moments.mean, thresholds)
     return Readings(kinds, centre, np.where(is_gaussian, moments.scale, 1.0), tuple(levels))

@@ -6,7 +6,7 @@ import numpy as np
 
 from surefit.learners.linear.model import LinearModel, Penalty
 from surefit.learners.linear.one_pass import problem_and_gram
-from surefit.learners.linear.paths.base import Path
+from surefit.learners.linear.paths.base import Path, is_given
 from surefit.learners.linear.paths.dual import DualPath
 from surefit.learners.linear.paths.gram import GramPath
 from surefit.learners.linear.paths.iterative import NewtonPath
@@ -80,10 +80,9 @@ def penalised_path(
 
 def fit_penalised(data: Dataset, settings: RidgeSettings | LassoSettings, run: Run) -> LinearModel:
     """Ridge, lasso or the elastic net."""
-    is_given = isinstance(settings.alpha, int | float | np.number)
-    if is_given and settings.alpha == 0:
+    if is_given(settings.alpha) and settings.alpha == 0:
         return unpenalised_model(*problem_and_gram(data, settings, run, is_penalised=False), run)
-    path = penalised_path(data, settings, run, None if is_given else settings.cv)
+    path = penalised_path(data, settings, run, None if is_given(settings.alpha) else settings.cv)
     problem, (alpha, tried, losses) = path.problem, path.choose(settings.alpha)
     spreads = problem.terms.scale
     penalty = Penalty("alpha", alpha, path.l1_ratio, settings.standardize, spreads, tried, losses)

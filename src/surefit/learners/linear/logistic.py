@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from surefit.learners.linear.model import LinearModel, Penalty
+from surefit.learners.linear.paths.base import is_given
 from surefit.learners.linear.paths.iterative import NewtonPath
 from surefit.learners.linear.paths.span import SpanPath
 from surefit.learners.linear.problem import Problem, problem_of
@@ -52,10 +53,9 @@ def penalties_of(settings: LogisticSettings) -> Any:
 
 
 def fit_logistic(data: Dataset, settings: LogisticSettings, run: Run) -> LinearModel:
-    is_given = isinstance(settings.C, int | float | np.number)
-    if is_given and np.inf == settings.C:
+    if is_given(settings.C) and np.inf == settings.C:
         return likeliest_model(problem_of(data, settings, run, is_penalised=False), settings, run)
-    path = logistic_path(data, settings, run, None if is_given else settings.cv)
+    path = logistic_path(data, settings, run, None if is_given(settings.C) else settings.cv)
     best, tried, losses = path.choose(penalties_of(settings))
     described = settings.l1_ratio, settings.standardize, path.problem.terms.scale
     penalty = Penalty("C", 1 / best, *described, None if tried is None else 1 / tried, losses)

@@ -5,10 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, unsigned
-from surefit.runtime.simd import convert, load, prefetch, splat, store
-
-STRIP_ROWS, LANES = 64, 8
-_FETCHED_PER_STEP = 3
 
 
 class SparseRows(NamedTuple):
@@ -22,93 +18,6 @@ class SparseRows(NamedTuple):
 def sparse_rows(matrix: Any) -> SparseRows:
     starts, columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.int32, copy=False)
     return SparseRows(starts, read_only(columns.view(np.uint32)), read_only(matrix.data))
-
-
-class Standardised(NamedTuple):
-    """A row's dense terms are `constant`, and then (cells - centre) * factors."""
-
-    matrix: Strided
-    centre: Array
-    factors: Array
-    constant: float
-
-
-@kernel
-def _load_by_column(
-    source: Standardised, rows: Array, row_factors: Array, first_column: int, tile: Array
-) -> None:
-    cells, row_step, column_step = source.matrix
-    for column in range(len(source.centre)):
-        middle, factor = source.centre[column], source.factors[column]
-        for place in range(unsigned(len(rows))):
-            offset = cells[unsigned(rows[place] * row_step + column * column_step)] - middle
-            tile[place, unsigned(first_column + column)] = offset * factor * row_factors[place]
-
-
-@kernel
-def load_tile(
-    source: Standardised, rows: Array, row_factors: Array, extra: Standardised, tile: Array
-) -> None:
-    """Write these rows' dense terms and `extra` columns into `tile`, each times its factor."""
-    n_columns = len(source.centre)
-    is_by_row = source.matrix.row_step != 1 and n_columns >= LANES
-    for place in range(len(rows)):
-        first_cell, factor = rows[place] * n_columns, row_factors[place]
-        tile[place, 0] = source.constant * factor
-        for column in range(0, n_columns * is_by_row, LANES):
-            # The last vector overlaps the one before it.
-            at = min(column, n_columns - LANES)
-            values = convert(load(source.matrix.cells, first_cell + at, LANES), np.float64)
-            terms = (values - load(source.centre, at, LANES)) * load(source.factors, at, LANES)
-            store(tile, place * tile.shape[1] + 1 + at, terms * factor)
-    for start in range(0, len(rows), STRIP_ROWS):
-        strip = slice(start, start + STRIP_ROWS)
-        if not is_by_row:
-            _load_by_column(source, rows[strip], row_factors[strip], np.int64(1), tile[strip])
-        _load_by_column(extra, rows[strip], row_factors[strip], 1 + n_columns, tile[strip])
-
-
-@kernel
-def add_narrow_gram(
-    source: Standardised,
-    rows: Array,
-    row_factors: Array,
-    extra: Standardised,
-    strip: Array,
-    gram: Array,
-) -> None:
-    """Add what `load_tile` gives times itself, a strip in cache at a time.
-
-    The lower triangle is summed in blocks of six lines by LANES, which stay in registers and may
-    overhang by less than LANES. BLAS needs wider matrices to get up to speed.
-    """
-    width, matrix = 1 + len(source.centre) + len(extra.centre), source.matrix
-    for start in range(0, len(rows), STRIP_ROWS):
-        stop = min(start + STRIP_ROWS, len(rows))
-        load_tile(source, rows[start:stop], row_factors[start:stop], extra, strip)
-        # Memory is idle during the products, so they fetch the next strip as they go.
-        coming = rows[stop - 1] * matrix.row_step
-        last_coming = coming + STRIP_ROWS * matrix.row_step
-        for left in range(0, width, LANES):
-            for top in range(left, width, 6):
-                a = b = c = d = e = f = splat(0.0, LANES)
-                for row in range(unsigned(stop - start)):
-                    prefetch(matrix.cells, coming + _FETCHED_PER_STEP * np.int64(row))
-                    across = load(strip, np.int64(row) * strip.shape[1] + left, LANES)
-                    a += across * strip[row, unsigned(top)]
-                    b += across * strip[row, unsigned(top + 1)]
-                    c += across * strip[row, unsigned(top + 2)]
-                    d += across * strip[row, unsigned(top + 3)]
-                    e += across * strip[row, unsigned(top + 4)]
-                    f += across * strip[row, unsigned(top + 5)]
-                coming = min(coming + _FETCHED_PER_STEP * STRIP_ROWS, last_coming)
-                lines = a, b, c, d, e, f
-                for line in range(6):
-                    corner = (top + line) * gram.shape[1] + left
-                    store(gram, corner, load(gram, corner, LANES) + lines[line])
-    for line in range(width):
-        for column in range(line):
-            gram[column, line] = gram[line, column]
 
 
 @kernel(inline=True)

@@ -14,11 +14,7 @@ from surefit.runtime.shards import merge_shards
 _BLAMED_SHARE = 0.1
 
 
-def _higher(left: Array, right: Array) -> Array:
-    return np.asarray(np.maximum(left, right))
-
-
-@summed(_higher, by_row=["classes"])
+@summed(np.maximum, by_row=["classes"])
 def _extremes(terms: Terms, classes: Array, n_classes: int, run: Run) -> Array:
     """(highest and minus lowest, classes, terms)"""
     dense, sparse = terms.design
@@ -35,7 +31,7 @@ def _extremes(terms: Terms, classes: Array, n_classes: int, run: Run) -> Array:
                 found[:, label, n_dense:] = ends
         return found
 
-    return merge_shards(run, terms.shards(), answer, _higher)
+    return merge_shards(run, terms.shards(), answer, np.maximum)
 
 
 def lone_separators(problem: Problem, run: Run) -> Array:

@@ -1,6 +1,5 @@
 """The design matrix as solvers see it: centred and scaled, a few rows at a time, never whole."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,14 @@ import numpy as np
 
 from surefit.core.floats import power_of_two_near
 from surefit.learners.linear import products
+from surefit.learners.linear.tiles import (
+    CELLS_PER_TILE,
+    Standardised,
+    load_tile,
+    narrow_gram,
+    numbers_of,
+    tiles_of,
+)
 from surefit.runtime.kernel import Array, read_only, strided
 from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
@@ -16,7 +23,6 @@ from surefit.runtime.shards import equal_blocks, merge_shards, shards_of
 from surefit.table.views.design import Design, DesignView
 from surefit.table.views.moments import Moments
 
-_CELLS_PER_TILE, _MOST_CELLS_PER_TILE = 1 << 16, 1 << 21
 # A table up to this size keeps its standardised shards between passes.
 _MOST_CELLS_KEPT = 1 << 22
 # A stored cell of a sparse matrix costs about as much as this many dense ones.
@@ -24,7 +30,7 @@ _SPARSE_CELL_COST = 3
 # Where kernels of our own beat BLAS.
 _WIDEST_NARROW, _WIDEST_NARROW_SINGLE, _NARROWEST_WIDE, _MOST_WIDE_OUTPUTS = 256, 80, 100, 24
 _LONG_ROW = 12
-_NO_EXTRA = products.Standardised(strided(np.empty((0, 0))), np.empty(0), np.empty(0), 0.0)
+_NO_EXTRA = Standardised(strided(np.empty((0, 0))), np.empty(0), np.empty(0), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,9 +90,9 @@ class Terms:
         return self.first_sparse + _SPARSE_CELL_COST * n_stored // self.n_rows
 
     @cached_property
-    def _source(self) -> products.Standardised:
+    def _source(self) -> Standardised:
         matrix, constant = strided(self.design.dense), float(self.has_intercept)
-        return products.Standardised(matrix, np.array(self.centre), 1 / self.scale, constant)
+        return Standardised(matrix, np.array(self.centre), 1 / self.scale, constant)
 
     @cached_property
     def _sparse(self) -> products.SparseRows:
@@ -132,7 +138,7 @@ class Terms:
         factors = np.ones(len(rows)) if factors is None else factors
         beside = _NO_EXTRA if extra is None else extra._source
         tile = np.empty((len(rows), self.first_sparse + len(beside.centre)))
-        products.load_tile(self._source, rows, factors, beside, tile)
+        load_tile(self._source, rows, factors, beside, tile)
         return tile
 
     def block(
@@ -170,7 +176,7 @@ class Terms:
     def has_long_rows(self, run: Run) -> bool:
         """Whether a glance finds rows that stand far out."""
         if not self._glanced_lengths:
-            step = 1 + self.n_rows * self.first_sparse // _CELLS_PER_TILE
+            step = 1 + self.n_rows * self.first_sparse // CELLS_PER_TILE
             terms, rows = self, np.arange(0, self.n_rows, step)
             if self.parts is not None:
                 terms, rows = self.take(rows).gathered(run), np.arange(len(rows))
@@ -245,11 +251,9 @@ class Terms:
         split, n_sparse = self.first_sparse, self.count - self.first_sparse
         beside, roots = _NO_EXTRA if extra is None else extra._source, np.sqrt(weights)
         width = split + len(beside.centre)
-        if (
-            width <= (_WIDEST_NARROW_SINGLE if real is np.float32 else _WIDEST_NARROW)
-            and not n_sparse
-        ):
-            return self._narrow_gram(rows, roots, beside, width, run)
+        widest = _WIDEST_NARROW_SINGLE if real is np.float32 else _WIDEST_NARROW
+        if width <= widest and not n_sparse:
+            return narrow_gram(self._source, rows, roots, beside, run)
         gram = np.zeros((width, width))
         cross, half = np.zeros((n_sparse, width)), np.zeros((n_sparse, n_sparse))
         for part in tiles_of(len(rows), width, run):
@@ -268,17 +272,6 @@ class Terms:
                 [gram[after, before], cross[:, after].T, gram[after, after]],
             ]
         )
-
-    def _narrow_gram(
-        self, rows: Array, roots: Array, extra: products.Standardised, width: int, run: Run
-    ) -> Array:
-        # Rows an odd number of cache lines apart do not compete for the same few sets of the cache.
-        padded = ((width // products.LANES + 2) | 1) * products.LANES
-        room = _aligned_zeros(products.STRIP_ROWS + padded, padded)
-        strip, gram = room[: products.STRIP_ROWS], room[products.STRIP_ROWS :]
-        for part in tiles_of(len(rows), 1, run):
-            products.add_narrow_gram(self._source, rows[part], roots[part], extra, strip, gram)
-        return gram[:width, :width].copy()
 
     @summed(by_row=["weights"])
     def gram(self, weights: Array, run: Run, extra: "Terms | None" = None) -> Array:
@@ -303,13 +296,6 @@ class Terms:
         return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
 
 
-def _aligned_zeros(n_rows: int, n_columns: int) -> Array:
-    """They start on a cache line, so that no vector straddles two."""
-    room = np.zeros(n_rows * n_columns + products.LANES)
-    first = -room.ctypes.data // room.itemsize % products.LANES
-    return room[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
-
-
 def is_flat(variances: Array, means: Array) -> Array:
     """Which terms are constant on these rows, and so leave only rounding."""
     return variances <= 1e-12 * means**2
@@ -323,18 +309,6 @@ def centred_products(gram: Array, weight: float, n_terms: int) -> tuple[Array, A
     flat = np.flatnonzero(is_flat(products.diagonal(), means[:n_terms]))
     products[flat], products[:, flat] = 0, 0
     return products, means
-
-
-def numbers_of(rows: slice) -> Array:
-    return np.arange(rows.start, rows.stop)
-
-
-def tiles_of(n_rows: int, width: int, run: Run) -> Iterator[slice]:
-    """Stretches that fit the cache, unless the square that they add to would then cost more."""
-    length = max(_CELLS_PER_TILE // width, min(4 * width, _MOST_CELLS_PER_TILE // width), 1)
-    for start in range(0, n_rows, length):
-        run.check()
-        yield slice(start, min(start + length, n_rows))
 
 
 def standard_terms(view: DesignView, moments: Moments, has_intercept: bool) -> Terms:

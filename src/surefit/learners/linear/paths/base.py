@@ -19,6 +19,11 @@ from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 
 
+def is_given(penalty: Any) -> bool:
+    """Whether a setting is one value, which leaves nothing to choose."""
+    return isinstance(penalty, int | float | np.number)
+
+
 @dataclass(frozen=True, eq=False)
 class Path(ABC):
     problem: Problem
@@ -65,7 +70,7 @@ class Path(ABC):
 
     def choose(self, wanted: Any) -> tuple[float, Array | None, Array | None]:
         """The best of the `candidates`; and if there was a choice, those tried and their losses."""
-        if isinstance(wanted, int | float | np.number):
+        if is_given(wanted):
             return float(wanted), None, None
         penalties = self.candidates(wanted)
         losses = self.held_out_losses(penalties)

@@ -69,10 +69,8 @@ class GramPath(Path):
         """(penalties, targets, terms)"""
         matrix, pulls, scale = centred.among_terms, centred.with_targets, centred.penalty_scale
         if self.l1_ratio:
-            shapes = self._shapes(scale)
-            return rough_path(matrix, pulls[:, 0], *shapes, strengths, _ROUGH_GAIN, self.run)[
-                :, None
-            ]
+            known = matrix, pulls[:, 0], *self._shapes(scale), strengths
+            return rough_path(*known, _ROUGH_GAIN, self.run)[:, None]
         scaled = matrix / scale / scale[:, None]
         return np.asarray(shifted_solutions(scaled, pulls.T / scale, strengths) / scale)
 
@@ -135,9 +133,6 @@ class GramPath(Path):
             squares = np.sum(errors @ held_out * errors, axis=1).reshape(len(penalties), -1)
             return np.maximum(squares, 0) @ problem.error_shares
 
-        run = (
-            self.run
-            if problem.terms.count >= _FEWEST_TERMS_FOR_THREADS
-            else replace(self.run, threads=1)
-        )
+        is_quick = problem.terms.count < _FEWEST_TERMS_FOR_THREADS
+        run = replace(self.run, threads=1) if is_quick else self.run
         return np.sum(run.map(squared_errors, folds), axis=0) / sum(fold[-1] for fold in folds)

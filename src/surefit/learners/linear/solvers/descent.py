@@ -12,7 +12,8 @@ from surefit.learners.linear.model import LinearModel
 from surefit.learners.linear.problem import Found, Problem
 from surefit.learners.linear.settings import LeastSquaresSettings
 from surefit.learners.linear.solvers.objective import Objective
-from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
+from surefit.learners.linear.terms import Terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.learners.optimisers import SGD, Optimiser, descend
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run

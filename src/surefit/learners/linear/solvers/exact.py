@@ -7,7 +7,8 @@ from scipy.linalg import lapack
 
 from surefit.learners.linear.problem import Problem
 from surefit.learners.linear.solvers.refinement import refine
-from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
+from surefit.learners.linear.terms import Terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import summed
 from surefit.runtime.run import Run

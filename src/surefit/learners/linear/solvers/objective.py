@@ -10,7 +10,8 @@ import numpy as np
 
 from surefit.core.losses import Loss, best_constant, default_loss, fill_derivatives, total_loss
 from surefit.learners.linear.problem import Problem
-from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
+from surefit.learners.linear.terms import Terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.maths import uniform
 from surefit.runtime.parts import Parts, summed
@@ -65,10 +66,8 @@ class Objective:
     def of(cls, problem: Problem, run: Run, is_included: Array | None = None) -> "Objective":
         data, terms = problem.data, problem.terms.for_many_passes()
         total = problem.total_weight if is_included is None else data.weights[is_included].sum()
-        by_row, sizes = (
-            (problem.targets, data.weights, is_included),
-            (data.n_classes, problem.n_outputs),
-        )
+        by_row = problem.targets, data.weights, is_included
+        sizes = data.n_classes, problem.n_outputs
         return cls(terms, *by_row, *sizes, float(total), terms.has_long_rows(run), run)
 
     def take(self, rows: Array) -> "Objective":
@@ -149,11 +148,8 @@ class Objective:
             if self.is_quadratic:
                 scores -= targets.T
                 slopes = scores * shares
-                return (
-                    float(np.vdot(slopes, scores)) / 2,
-                    self.terms.sums(rows, slopes),
-                    shares.sum(),
-                )
+                loss = float(np.vdot(slopes, scores)) / 2
+                return loss, self.terms.sums(rows, slopes), shares.sum()
             slopes, curvatures = self._differentiate(rows, scores)
             loss = total_loss(self._loss, scores, targets, shares, 0, len(shares))
             return loss, self.terms.sums(rows, slopes), curvatures.sum() / self.n_outputs

@@ -10,7 +10,8 @@ import numpy as np
 
 from surefit.core.floats import power_of_two_near
 from surefit.learners.linear.problem import Problem
-from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
+from surefit.learners.linear.terms import Terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.parts import summed
 from surefit.runtime.run import Run

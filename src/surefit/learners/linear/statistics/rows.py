@@ -7,7 +7,8 @@ import numpy as np
 from surefit.core.errors import InputError
 from surefit.core.losses import probabilities
 from surefit.learners.linear.model import Inference, LinearModel
-from surefit.learners.linear.terms import Terms, numbers_of, tiles_of
+from surefit.learners.linear.terms import Terms
+from surefit.learners.linear.tiles import numbers_of, tiles_of
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset

@@ -32,10 +32,8 @@ def sandwich(rows: TrainingRows, errors: Errors, run: Run) -> Sandwich:
     each_residuals = [rows.residuals] if data.n_classes else rows.residuals.T[..., None]
     freedom = max(1, data.n_rows - n_estimates)
     if errors != "clustered":
-        power, factor = (
-            _LEVERAGE_POWERS.get(errors, 0),
-            data.n_rows / freedom if errors == "HC1" else 1,
-        )
+        power = _LEVERAGE_POWERS.get(errors, 0)
+        factor = data.n_rows / freedom if errors == "HC1" else 1
         fillings = [factor * _by_row(rows, each, power, run) for each in each_residuals]
         return Sandwich(f"robust ({errors})", fillings)
     if data.rule.groups is None:
