@@ -129,6 +129,17 @@ def test_cross_validation_equals_refitting_each_fold(shape):
     assert results["loss"].min() == pytest.approx(np.mean(losses), rel=1e-3)
 
 
+def test_a_class_that_a_fold_lacks_does_not_sway_the_choice():
+    X, y, _ = problem(200, 6, 3)
+    y[150:160], train, test, seen = 3, np.arange(150), np.arange(150, 200), np.arange(160, 200)
+    results = (
+        LogisticRegression([0.1, 1], cv=[(train, test)], standardize=False).fit(X, y).cv_results_
+    )
+    for C, loss in zip(results["C"], results["loss"], strict=True):
+        one = LogisticRegression(C, standardize=False).fit(X[train], y[train])
+        assert loss == pytest.approx(log_loss(y[seen], one.predict_proba(X[seen])), rel=2e-3)
+
+
 def test_the_l1_path_lets_terms_in_one_by_one():
     X, y, _ = problem(200, 10, 2)
     path = LogisticRegression(l1_ratio=1).path(X, y)

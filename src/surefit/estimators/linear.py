@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from surefit.core.errors import InputError, unknown_name
 from surefit.core.settings import Settings, check_settings, settings
 from surefit.estimators.base import Classifier, Estimator, MarginClassifier, Regressor
+from surefit.estimators.partitions import computed
 from surefit.learners.linear.least_squares import fit_least_squares, fit_penalised, penalised_path
 from surefit.learners.linear.logistic import fit_logistic, logistic_path, penalties_of
 from surefit.learners.linear.model import LinearModel, Penalty
@@ -119,7 +120,8 @@ class _Linear(WithCoefficients):
             raise InputError(f"This fit has no {purpose}. {why}")
         if X is None or y is None:
             raise InputError(f"For {purpose}, pass the X and y that the model was fitted on.")
-        data = self._dataset(self.schema_, frames.as_table(X), y, *per_row)[0]
+        X, y, *beside = computed(X, y, *per_row)
+        data = self._dataset(self.schema_, frames.as_table(X), y, *beside)[0]
         if isinstance(self.model_, ExpandedModel):
             data = expand(data, self.model_.expansion)
         return training_rows(model, data, self._start_run())
@@ -199,6 +201,7 @@ class _Penalised(_Linear):
         The estimator itself is left as it was.
         """
         check_settings(self)
+        X, y, sample_weight = computed(X, y, sample_weight)
         table = frames.as_table(X)
         data, learned = self._dataset(self._schema(table), table, y, sample_weight, None, None)
         with pool.serial_blas():

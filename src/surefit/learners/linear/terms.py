@@ -123,12 +123,13 @@ class Terms:
     def shards(self, n_outputs: int = 1) -> list[slice]:
         return shards_of(self.n_rows, self.cells_per_row + 8 * n_outputs)
 
-    def shards_for_squares(self, width: int) -> list[slice]:
+    def shards_for_squares(self, width: int, n_squares: int = 1) -> list[slice]:
         """Shards long enough that their square answers stay small beside them.
 
         Their number is a power of two, since few long shards must divide evenly among threads.
         """
-        most = min(len(shards_of(self.n_rows, width)), max(2, self.n_rows // (16 * width)))
+        most = max(2, self.n_rows // (8 * width * (1 + n_squares)))
+        most = min(most, len(shards_of(self.n_rows, width)))
         return equal_blocks(self.n_rows, int(power_of_two_near(most)))
 
     def tile(
@@ -293,7 +294,7 @@ class Terms:
             members = (rows.start + np.flatnonzero(own == label) for label in range(n_labels))
             return np.array([self.gram_of(each, weights[each], run, extra) for each in members])
 
-        return merge_shards(run, self.shards_for_squares(self.count * n_labels // 2 + 1), answer)
+        return merge_shards(run, self.shards_for_squares(self.count, n_labels), answer)
 
 
 def is_flat(variances: Array, means: Array) -> Array:

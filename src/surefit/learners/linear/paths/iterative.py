@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefit.core.splits import Split
 from surefit.learners.linear.paths.base import Path
 from surefit.learners.linear.problem import Found
 from surefit.learners.linear.solvers.newton import Newton
@@ -46,6 +47,19 @@ class NewtonPath(Path):
         solver = Newton(objective.take(rows), start)
         return self._minimise(solver, penalty, _SAMPLE_TOL).solution
 
+    def _fair_splits(self) -> list[Split]:
+        """Without the held-out rows of a class that training lacks.
+
+        Its intercept falls for ever, so their loss would tell only how long the solver had run.
+        """
+        splits, classes = self._splits(), self.problem.data.target
+        if not self.problem.data.n_classes:
+            return splits
+        fair = [
+            Split(train, test[np.isin(classes[test], classes[train])]) for train, test in splits
+        ]
+        return fair if any(len(split.test) for split in fair) else splits
+
     def held_out_losses(self, penalties: Array) -> Array:
         problem, data = self.problem, self.problem.data
 
@@ -60,7 +74,7 @@ class NewtonPath(Path):
                 solution = self._minimise(solver, penalty, max(self.tol, _ROUGH_TOL)).solution
                 yield held_out.summed_loss(solution, problem.error_shares, self.run)
 
-        pairs = [(objective_on(train), objective_on(test)) for train, test in self._splits()]
+        pairs = [(objective_on(train), objective_on(test)) for train, test in self._fair_splits()]
         folds = [losses_of(*pair) for pair in pairs]
         losses: list[float] = []
         for _ in penalties:

@@ -11,7 +11,7 @@ _WORK_PER_LINE = 64
 def shifted_solutions(matrix: Array, lines: Array, shifts: Array) -> Array:
     """(shifts, lines, size): each of the `lines` divided by `matrix` + shift × identity.
 
-    One rotation makes every such matrix tridiagonal, for a fifth of the cost of eigenvectors.
+    One rotation makes every such matrix tridiagonal, for a third of the cost of eigenvectors.
     """
     n_lines, size = lines.shape
     if size < 2:
@@ -31,9 +31,9 @@ def shifted_solutions(matrix: Array, lines: Array, shifts: Array) -> Array:
     while True:
         diagonals = (diagonal + shifts[:, None]).ravel()
         *_, solved, fault = lapack.dptsv(diagonals, couplings, goals)
-        if fault <= 0 or not shifts.min() < np.inf:
+        if not fault:
             break
         # Rounding has left the matrix short of definite, by more than the least shifts.
-        shifts = np.maximum(shifts, max(10 * shifts[(fault - 1) // size], 1e-300))
+        shifts = np.maximum(shifts, 10 * shifts[(fault - 1) // size] + np.finfo(float).tiny)
     by_cell = solved.reshape(len(shifts), size, n_lines).transpose(1, 0, 2).reshape(size, -1)
     return rotated(by_cell, "N").T.reshape(len(shifts), n_lines, size)
