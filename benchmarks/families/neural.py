@@ -14,7 +14,7 @@ import surefit
 from benchmarks import data
 from benchmarks.data import Problem
 from benchmarks.harness import OURS, THREADS, Case, Options, held_out_loss, run_cases, timed
-from surefit.learners.neural import blocks
+from surefit.learners.neural.kernels import blocks, products
 from surefit.runtime.kernel import kernel
 from surefit.runtime.simd import load, store
 
@@ -186,14 +186,14 @@ def _multiply_blocks(
 ) -> None:
     for turn in range(n_times):
         own, other = turn % len(masks), (turn + 1) % len(masks)
-        blocks.multiply(factors[own], masks[own], False, 64, factors[other], result, False)
+        products.multiply(factors[own], masks[own], 64, factors[other], result, False)
 
 
 def _block_products(share: float) -> tuple[float, Callable[[], Any]]:
     factors, masks = blocks.aligned(16, blocks.BLOCK), np.empty((16, 64), np.uint64)
     factors[:] = np.random.default_rng(0).random(factors.shape) < share
     for block, own_masks in zip(factors, masks, strict=True):
-        blocks.mark_rows(block, 64, own_masks)
+        products.mark_rows(block, 64, own_masks)
     work = partial(_multiply_blocks, factors, masks, blocks.aligned(blocks.BLOCK), 4000)
     return 4000 * 64**3 * float(factors.mean()), work
 

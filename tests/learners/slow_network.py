@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from surefit.core import losses
-from surefit.learners.neural.network import BIAS, GAIN, MEAN, VARIANCE
+from surefit.learners.neural.kernels.network import BIAS, GAIN, MEAN, VARIANCE
 
 ACTIVATIONS = {
     "relu": lambda sums: np.maximum(sums, 0),

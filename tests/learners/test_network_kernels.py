@@ -7,8 +7,10 @@ import polars as pl
 import pytest
 import scipy.sparse
 
-from surefit.learners.neural import blocks, plan
+from surefit.learners.neural import plan
 from surefit.learners.neural.fit import fit_network
+from surefit.learners.neural.kernels import blocks, products
+from surefit.learners.neural.kernels.network import USUAL
 from surefit.learners.neural.settings import NetworkRegressorSettings
 from surefit.learners.neural.training import Trainer
 from surefit.runtime.run import Run
@@ -25,13 +27,14 @@ def test_blocks_multiply_and_transpose_as_matrices_do(n_rows):
     generator = np.random.default_rng(0)
     left, right, result = generator.integers(-3, 4, (3, 64, 64)).astype(np.float32)
     row_masks, column_masks = generator.integers(0, 2**63, (2, 64), np.uint64)
-    blocks.mark_rows(left.ravel(), n_rows, row_masks)
-    blocks.mark_columns(row_masks, n_rows, column_masks)
+    products.mark_rows(left.ravel(), n_rows, row_masks)
+    products.mark_columns(row_masks, column_masks)
     expected = result.copy()
     expected[:n_rows] += left[:n_rows] @ right
-    blocks.multiply(left.ravel(), row_masks, False, n_rows, right.ravel(), result.ravel(), True)
+    products.multiply(left.ravel(), row_masks, n_rows, right.ravel(), result.ravel(), True)
     np.testing.assert_array_equal(result, expected)
-    blocks.multiply(left.ravel(), column_masks, True, 64, right.ravel(), result.ravel(), False)
+    cells = result.ravel()
+    products.multiply_transposed(left.ravel(), column_masks, 64, right.ravel(), cells, False, cells)
     np.testing.assert_array_equal(result, left[:n_rows].T @ right[:n_rows])
     blocks.transpose(left.ravel(), result.ravel())
     np.testing.assert_array_equal(result, left.T)
@@ -57,7 +60,7 @@ def mixed_data(n_classes=0, n_targets=1):
 
 def dropout_factors(trainer, share):
     """What dropout multiplied each unit by in the last batch, read from its zeros."""
-    tiles = trainer._tiles.signals.blocks.reshape(-1, len(trainer._errors.losses), 64, 64)
+    tiles = trainer._tiles.signals.blocks.reshape(-1, len(trainer._errors.totals), 64, 64)
     factors = {}
     for number, layer in enumerate(trainer._network.layers[1:-1], start=1):
         own = tiles[layer["strip"] :][: layer["n_strips"], :, : trainer._tile_rows]
@@ -76,7 +79,7 @@ def check_one_step(data, **options):
     decay = settings.weight_decay or 0.0
     plain = replace(settings, solver="sgd", learning_rate_init=1.0, weight_decay=decay)
     rules = plan.rules_for(plain, 1, 1, seed=5)
-    trainer = Trainer(shape, model.parameters, rules, N_ROWS, len(examples.targets), run)
+    trainer = Trainer(shape, model.parameters, rules, N_ROWS, run)
     loss = trainer.learn(model.encoder.encode(data.features, run), examples, np.arange(N_ROWS))
     before, after = unpack(shape, model.parameters), unpack(shape, trainer.parameters)
     slow = SlowNetwork(model, data.features)
@@ -116,9 +119,10 @@ def test_gradients_of_each_activation(activation, dropout, batch_norm):
     check_one_step(mixed_data(2), activation=activation, dropout=dropout, batch_norm=batch_norm)
 
 
-@pytest.mark.parametrize("n_classes", [3, 70])
-def test_gradients_of_softmax(n_classes):
-    check_one_step(mixed_data(n_classes), hidden_layer_sizes=(20, 130))
+@pytest.mark.parametrize("batch_norm", [False, True])
+@pytest.mark.parametrize("n_classes", [3, 16, 17, 70])
+def test_gradients_of_softmax(n_classes, batch_norm):
+    check_one_step(mixed_data(n_classes), hidden_layer_sizes=(20, 130), batch_norm=batch_norm)
 
 
 @pytest.mark.parametrize("n_targets", [1, 3])
@@ -144,6 +148,29 @@ def test_gradients_of_wide_dense_inputs_whose_product_is_turned(batch_norm):
     check_one_step(data, numeric_bins=0, dropout=0.3, batch_norm=batch_norm)
 
 
+def mostly_one_value():
+    """Columns that are mostly one value, then one that is not, and one whose value is large."""
+    generator = np.random.default_rng(4)
+    usual = np.float32([*generator.uniform(-2, 2, 98), 0.5, 40])
+    is_usual = generator.random((N_ROWS, 100)) < np.where(np.arange(100) == 98, 0.05, 0.7)
+    table = np.where(is_usual, usual, generator.normal(size=is_usual.shape))
+    return dataset_of(table, generator.normal(size=N_ROWS), 0), [*usual[:98], 0, 0]
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_norm": True}, {"numeric_bins": 0}], ids=str)
+def test_gradients_of_inputs_that_travel_without_their_usual_values(options):
+    check_one_step(mostly_one_value()[0], standardize=False, **options)
+
+
+def test_usual_values_are_found_and_outlast_averaging_exactly():
+    data, expected = mostly_one_value()
+    settings = NetworkRegressorSettings(max_iter=40, early_stopping=True, standardize=False)
+    model = fit_network(replace(data, target=data.features.numbers[:, 0]), settings, Run(1))
+    assert model.record.best_epoch > 10
+    found = model.architecture.unit_values(model.parameters, 0, USUAL)
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_dropout_silences_its_share_of_units_independently():
     factors = check_one_step(mixed_data(), activation="tanh", dropout=0.25)
     dropped = np.hstack([factors[1], factors[2]]) == 0
@@ -160,7 +187,7 @@ def test_many_steps_follow_the_weights_that_the_last_one_left():
     rows = model.encoder.encode(data.features, run), model.objective.examples(data)
     rules = plan.rules_for(settings, 1, None, seed=0)
     unbroken, restarted = (
-        Trainer(model.architecture, model.parameters, rules, 50, 1, run) for _ in range(2)
+        Trainer(model.architecture, model.parameters, rules, 50, run) for _ in range(2)
     )
     unbroken.learn(*rows, np.arange(N_ROWS))
     for batch in np.arange(N_ROWS).reshape(3, 50):

@@ -13,15 +13,14 @@ from surefit.learners.optimisers import (
 pytestmark = pytest.mark.kernels
 
 
-def textbook_steps(name, nesterov, weights, all_gradients, rate, decay):
+def textbook_steps(name, weights, all_gradients, rate, decay):
     velocity, squares = np.zeros((2, len(weights)))
     for count, gradients in enumerate(all_gradients, start=1):
         squares = 0.95 * squares + 0.05 * gradients**2
         if name == "sgd":
             direction = gradients
         elif name == "momentum":
-            velocity = 0.8 * velocity + gradients
-            direction = gradients + 0.8 * velocity if nesterov else velocity
+            direction = velocity = 0.8 * velocity + gradients
         elif name == "rmsprop":
             direction = gradients / (np.sqrt(squares) + 1e-3)
         else:
@@ -34,15 +33,13 @@ def textbook_steps(name, nesterov, weights, all_gradients, rate, decay):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-14), (np.float32, 5e-6)])
 @pytest.mark.parametrize("decay", [0.0, 0.3])
-@pytest.mark.parametrize(
-    ("name", "nesterov"), [*((name, False) for name in OPTIMISERS), ("momentum", True)]
-)
-def test_steps_follow_the_textbook_formula(name, nesterov, decay, dtype, tolerance):
+@pytest.mark.parametrize("name", OPTIMISERS)
+def test_steps_follow_the_textbook_formula(name, decay, dtype, tolerance):
     weights, *all_gradients = np.random.default_rng(0).normal(size=(21, 77)).astype(dtype)
     expected = textbook_steps(
-        name, nesterov, weights.astype(float), np.array(all_gradients, float), 0.05, decay
+        name, weights.astype(float), np.array(all_gradients, float), 0.05, decay
     )
-    optimiser = Optimiser(OPTIMISERS[name], 0.8, 0.95, 1e-3, nesterov)
+    optimiser = Optimiser(OPTIMISERS[name], 0.8, 0.95, 1e-3)
     velocity, squares = np.zeros((2, len(weights)), dtype)
     for step, (gradients, wanted) in enumerate(zip(all_gradients, expected, strict=True)):
         descend(optimiser, step, 0.05, decay, weights, gradients, velocity, squares)
@@ -63,18 +60,16 @@ def test_averages_of_an_idle_weight_reach_zero_without_turning_subnormal():
 STEPS = np.arange(40)
 SHAPES = {
     "constant": np.ones(40),
-    "invscaling": (STEPS + 1) ** -0.25,
+    "invscaling": (STEPS + 1) ** -0.5,
     "exponential": 0.01 ** (STEPS / 40),
     "linear": 1 - STEPS / 40,
     "cosine": (1 + np.cos(np.pi * STEPS / 40)) / 2,
 }
 
 
-@pytest.mark.parametrize("warmup_steps", [0, 5])
 @pytest.mark.parametrize("name", SCHEDULES)
-def test_schedules_follow_their_formula(name, warmup_steps):
-    schedule = Schedule(SCHEDULES[name], 0.2, 40, 0.25, warmup_steps)
-    ramp = np.minimum(1, (STEPS + 1) / max(1, warmup_steps))
+def test_schedules_follow_their_formula(name):
+    schedule = Schedule(SCHEDULES[name], 0.2, 40)
     rates = [rate_at(schedule, step) for step in STEPS]
-    np.testing.assert_allclose(rates, 0.2 * ramp * SHAPES[name], rtol=1e-12)
+    np.testing.assert_allclose(rates, 0.2 * SHAPES[name], rtol=1e-12)
     assert 0 < rate_at(schedule, 1000) <= rates[-1]

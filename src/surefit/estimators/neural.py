@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from surefit.estimators.base import Classifier, Regressor
 from surefit.figures.training import loss_figure
 from surefit.learners.neural.fit import continue_network, fit_network
+from surefit.learners.neural.kernels.network import BIAS
 from surefit.learners.neural.model import NetworkModel
-from surefit.learners.neural.network import BIAS
 from surefit.learners.neural.settings import NetworkRegressorSettings, NetworkSettings
 from surefit.learners.neural.summary import summarise
 from surefit.runtime.kernel import Array

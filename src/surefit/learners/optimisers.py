@@ -32,39 +32,33 @@ class Optimiser(NamedTuple):
     """Which update rule, in a form that kernels accept.
 
     `momentum` is the share of the velocity that a step keeps (Adam's β₁), and `square_memory` the
-    share of the mean squared gradient (Adam's β₂, RMSProp's ρ). `nesterov` applies to MOMENTUM.
+    share of the mean squared gradient (Adam's β₂, RMSProp's ρ).
     """
 
     kind: int
     momentum: float = 0.9
     square_memory: float = 0.999
     epsilon: float = 1e-8
-    nesterov: bool = False
 
 
 class Schedule(NamedTuple):
-    """The learning rate over time. It climbs evenly to `rate` during the `warmup_steps`.
+    """The learning rate over time, from `rate` at the first step.
 
-    INVERSE_SCALING divides it by (step + 1) ** `power`. Over `n_steps`, EXPONENTIAL falls to a
+    INVERSE_SCALING divides it by the root of step + 1. Over `n_steps`, EXPONENTIAL falls to a
     hundredth, and LINEAR and COSINE fall towards zero; later steps keep the last rate.
     """
 
     kind: int
     rate: float
     n_steps: int
-    power: float = 0.5
-    warmup_steps: int = 0
 
 
 @kernel
 def rate_at(schedule: Schedule, step: int) -> float:
     """The learning rate of a step, counted from 0."""
-    rate = schedule.rate
-    if step < schedule.warmup_steps:
-        rate *= (step + 1) / schedule.warmup_steps
-    progress = min(step, schedule.n_steps - 1) / schedule.n_steps
+    rate, progress = schedule.rate, min(step, schedule.n_steps - 1) / schedule.n_steps
     if schedule.kind == INVERSE_SCALING:
-        return rate / math.pow(step + 1.0, schedule.power)
+        return rate / math.sqrt(step + 1.0)
     if schedule.kind == EXPONENTIAL:
         return rate * math.pow(_LAST_EXPONENTIAL_SHARE, progress)
     if schedule.kind == LINEAR:
@@ -105,14 +99,9 @@ def descend(
         for at in positions:
             weights[at] = kept * weights[at] - stride * gradients[at]
     elif optimiser.kind == MOMENTUM:
-        of_velocity = momentum if optimiser.nesterov else real(1)
-        of_gradient = real(optimiser.nesterov)
         for at in positions:
-            gradient = gradients[at]
-            moving = _flushed(momentum * velocity[at] + gradient, zero, negligible)
-            velocity[at] = moving
-            direction = of_velocity * moving + of_gradient * gradient
-            weights[at] = kept * weights[at] - stride * direction
+            velocity[at] = _flushed(momentum * velocity[at] + gradients[at], zero, negligible)
+            weights[at] = kept * weights[at] - stride * velocity[at]
     else:
         # RMSProp is Adam without momentum and without the corrections for starting at zero.
         fresh, fresh_square = real(1), real(1 - optimiser.square_memory)

@@ -6,7 +6,8 @@ import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.learners.neural import plan
-from surefit.learners.neural.inputs import Inputs
+from surefit.learners.neural.kernels.blocks import aligned_copy
+from surefit.learners.neural.kernels.inputs import Inputs
 from surefit.learners.neural.model import NetworkModel
 from surefit.learners.neural.settings import NetworkSettings
 from surefit.learners.neural.training import Trainer
@@ -32,14 +33,16 @@ class Epochs:
         run: Run,
         n_epochs: int | None,
     ) -> None:
-        self._first_parameters, self.parameters = model.parameters.copy(), model.parameters.copy()
+        # Read-only parameters, as a file may give, would compile the kernels a second time.
+        self._first_parameters = np.require(model.parameters, requirements="W")
+        self.parameters = aligned_copy(model.parameters)
         self._inputs, self._examples = inputs, model.objective.examples(data)
         self.n_recoveries = model.record.n_recoveries
         batch_size = plan.batch_size_for(data.n_rows, settings)
         n_batches = -(-data.n_rows // batch_size)
         self._rules_after = partial(plan.rules_for, settings, n_batches, n_epochs, data.rule.seed)
-        rules, n_targets = self._rules_after(self.n_recoveries), len(self._examples.targets)
-        trainer = Trainer(model.architecture, model.parameters, rules, batch_size, n_targets, run)
+        rules = self._rules_after(self.n_recoveries)
+        trainer = Trainer(model.architecture, model.parameters, rules, batch_size, run)
         if model.memory is not None:
             trainer.memory[:], trainer.n_steps = model.memory.averages, int(model.memory.n_steps)
         self.trainer, self._order = trainer, np.arange(data.n_rows)

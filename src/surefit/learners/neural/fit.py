@@ -7,13 +7,15 @@ import numpy as np
 from surefit.core.losses import SOFTMAX
 from surefit.core.stored import require
 from surefit.learners.neural import plan
-from surefit.learners.neural.blocks import aligned
 from surefit.learners.neural.epochs import Epochs
-from surefit.learners.neural.inputs import Inputs, inputs_view
+from surefit.learners.neural.initial import initial_parameters
+from surefit.learners.neural.kernels.blocks import aligned
+from surefit.learners.neural.kernels.inputs import Inputs
 from surefit.learners.neural.model import NetworkModel, OptimiserMemory, TrainingRecord
 from surefit.learners.neural.objective import best_constants, objective_for
 from surefit.learners.neural.settings import NetworkSettings
 from surefit.learners.neural.training import Trainer
+from surefit.learners.neural.view import inputs_view
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 
@@ -103,7 +105,7 @@ def _untrained(
     objective = objective_for(data, settings, run)
     base = best_constants(objective.examples(data), data.n_classes)
     architecture = plan.architecture_for(encoder, len(base), settings)
-    parameters = architecture.initial_parameters(inputs.n_dense, base, [data.rule.seed, start])
+    parameters = initial_parameters(architecture, inputs, base, [data.rule.seed, start])
     if not np.ptp(data.target, axis=0).any() and not data.n_classes:
         # The biases fit a constant target exactly, and random weights could only spoil that.
         architecture.set_weights(parameters, len(architecture.widths) - 1, np.zeros((1, 1)))
@@ -122,8 +124,8 @@ class _Validation:
         self.best_epoch = 0
 
     def follow(self, trainer: Trainer, share_in_average: float) -> None:
-        self._average *= 1 - share_in_average
-        self._average += share_in_average * trainer.parameters
+        # In this form the average of a constant is exact, as the inputs' usual values must stay.
+        self._average += share_in_average * (trainer.parameters - self._average)
         self.losses.append(trainer.loss(self._average, *self._rows))
         if not self.best_epoch or self.losses[-1] < self.losses[self.best_epoch - 1]:
             self.best[:], self.best_epoch = self._average, len(self.losses)

@@ -1,4 +1,4 @@
-"""The stored network, and prediction."""
+"""The stored network."""
 
 from functools import cached_property
 
@@ -7,25 +7,13 @@ import numpy as np
 from surefit.core.losses import SOFTMAX
 from surefit.core.stored import require, require_array, stored
 from surefit.learners.model import Model
-from surefit.learners.neural.blocks import SIDE, aligned
-from surefit.learners.neural.forward import pass_forward
-from surefit.learners.neural.inputs import (
-    InputEncoder,
-    Inputs,
-    Scaling,
-    require_in_range,
-    scale_rows,
-)
-from surefit.learners.neural.network import Architecture, Network
+from surefit.learners.neural.architecture import Architecture
+from surefit.learners.neural.encoder import InputEncoder
 from surefit.learners.neural.objective import NetworkObjective
-from surefit.learners.neural.workspace import Batch, Tiles, new_tiles
-from surefit.runtime.kernel import Array, Strided, kernel, strided
+from surefit.learners.neural.prediction import Predictor
+from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
-
-_NANOSECONDS_PER_BLOCK = 40
-_PLACES = np.arange(SIDE)
 
 
 @stored
@@ -69,48 +57,22 @@ class NetworkModel(Model):
         )
         require_array(self.parameters, np.float32, shape.n_cells)
         require(np.isfinite(self.parameters).all(), "a weight is not finite")
-        n_terms = sum(shape.level_counts) + shape.n_sparse
         n_targets = 1 if objective.kind == SOFTMAX else shape.n_outputs
         require(
             (encoder.n_plain_inputs, encoder.n_sparse_terms, len(objective.scales))
-            == (shape.n_plain_inputs, n_terms, n_targets),
+            == (shape.n_plain_inputs, shape.n_terms, n_targets),
             "its layers do not match its columns",
         )
 
     @cached_property
-    def _network(self) -> Network:
-        parameters = self.parameters
-        if parameters.ctypes.data % 64 or not parameters.flags.writeable:
-            parameters = aligned(len(parameters))
-            parameters[:] = self.parameters
-        return self.architecture.network(parameters)
-
-    @cached_property
-    def _idle_scratch(self) -> list[tuple[Tiles, Array]]:
-        """Allocating would take longer than scoring one row does, so scratch is kept for reuse."""
-        return []
+    def _predictor(self) -> Predictor:
+        return Predictor(self.encoder, self.architecture, self.parameters)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def scores(self, features: Features, run: Run) -> Array:
-        encoder, design = self.encoder, self.encoder.design.encode(features)
-        terms, matrix = encoder.sparse_terms(design), strided(design.dense)
-        scores = np.empty((features.n_rows, self.architecture.n_outputs))
-
-        def fill(rows: slice) -> None:
-            try:
-                tiles, dense = self._idle_scratch.pop()
-            except IndexError:
-                tiles = new_tiles(self.architecture, 1)
-                dense = np.empty(SIDE * (len(encoder.centres) + 1), np.float32)
-            given = matrix, rows.start, rows.stop, encoder.scaling, encoder.inputs(dense, terms)
-            require_in_range(_predict(*given, self._network, tiles, _PLACES, scores))
-            self._idle_scratch.append((tiles, dense))
-
-        pace = _NANOSECONDS_PER_BLOCK * self.architecture.n_blocks
-        run.map(fill, blocks_for_threads(len(scores), pace, run.threads))
-        return self.objective.predictions(scores)
+        return self.objective.predictions(self._predictor.scores(features, run))
 
     @property
     def caveat(self) -> str:
@@ -122,32 +84,3 @@ class NetworkModel(Model):
                 "learning_rate_init avoids that."
             )
         return ""
-
-
-@kernel
-def _predict(
-    matrix: Strided,
-    start: int,
-    stop: int,
-    scaling: Scaling,
-    inputs: Inputs,
-    network: Network,
-    tiles: Tiles,
-    places: Array,
-    scores: Array,
-) -> bool:
-    """Score rows `start` to `stop`, through `inputs.dense`. False if one is out of range."""
-    for first in range(start, stop, SIDE):
-        n_rows = min(SIDE, stop - first)
-        if not scale_rows(matrix, first, first + n_rows, scaling, inputs.dense):
-            return False
-        dense, n_dense, knots, knotted, knot_starts, starts, terms, amounts = inputs
-        own = Inputs(dense, n_dense, knots, knotted, knot_starts, starts[first:], terms, amounts)
-        # Typed as in training, so that the two share their kernels.
-        batch = Batch(places[:n_rows], n_rows, np.bool_(False), 0.0, np.uint32(0))
-        for number in range(len(network.layers) - 1):
-            pass_forward(network, own, tiles, batch, 0, number)
-        for place in range(n_rows):
-            for output in range(scores.shape[1]):
-                scores[first + place, output] = tiles.scores[0, output, place]
-    return True

@@ -6,9 +6,9 @@ from surefit.core import losses
 from surefit.core.errors import InputError
 from surefit.core.losses import Loss
 from surefit.core.stored import require, require_array, stored
-from surefit.learners.neural.inputs import size_of_constants
+from surefit.learners.neural.kernels.workspace import Examples
 from surefit.learners.neural.settings import NetworkSettings
-from surefit.learners.neural.workspace import Examples
+from surefit.learners.neural.view import size_of_constants
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset

@@ -3,10 +3,10 @@
 import numpy as np
 
 from surefit.core.errors import InputError
-from surefit.learners.neural.inputs import InputEncoder
-from surefit.learners.neural.network import Architecture
+from surefit.learners.neural.architecture import Architecture
+from surefit.learners.neural.encoder import InputEncoder
+from surefit.learners.neural.kernels.steps import Rules
 from surefit.learners.neural.settings import NetworkSettings
-from surefit.learners.neural.workspace import Rules
 from surefit.learners.optimisers import OPTIMISERS, SCHEDULES, Optimiser, Schedule
 from surefit.learners.stopping import stopping_split
 from surefit.runtime.pool import free_memory

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from surefit.core.settings import Count, NonNegative, Positive, ProperShare, Settings, settings
-from surefit.learners.neural.network import Activation
+from surefit.learners.neural.kernels.activations import Activation
 from surefit.learners.optimisers import OptimiserName, ScheduleName
 
 _Width = Annotated[int, Meta(ge=1, le=65_536)]

@@ -1,84 +1,66 @@
-"""A network in training, and the team of threads that takes its steps.
+"""A network in training: its arrays, its threads, and its calls of compiled code."""
 
-    PASS    by tile   forward through the layers, the loss, and back
-    UPDATE  by block  gradients over all tiles, and the optimiser's step
-
-Batch normalisation needs sums over the whole batch, so it makes each layer a PASS of its own.
-"""
-
-import itertools
 import time
 
 import numpy as np
 
-from surefit.learners.neural.backward import judge, pass_backward
-from surefit.learners.neural.blocks import BLOCK, SIDE, aligned
-from surefit.learners.neural.forward import pass_forward
-from surefit.learners.neural.inputs import Inputs
-from surefit.learners.neural.network import Architecture, Network
-from surefit.learners.neural.update import step_for, update
-from surefit.learners.neural.workspace import (
-    Batch,
-    Errors,
+from surefit.learners.neural.architecture import Architecture
+from surefit.learners.neural.kernels.blocks import BLOCK, SIDE, aligned
+from surefit.learners.neural.kernels.inputs import Inputs
+from surefit.learners.neural.kernels.network import Network
+from surefit.learners.neural.kernels.steps import Orders, Rules, serve
+from surefit.learners.neural.kernels.workspace import (
+    LOSS,
+    WEIGHT,
     Examples,
     Learning,
-    Rules,
-    Tiles,
     new_errors,
     new_tiles,
 )
 from surefit.runtime import team
-from surefit.runtime.kernel import Array, kernel
-from surefit.runtime.maths import scramble
+from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-
-PASS, UPDATE = range(2)
-# What the leader tells the team: the batch, and the first and the last stage of a PASS.
-_BATCH, _FIRST_STAGE, _LAST_STAGE = range(3)
 
 # Compiled code answers neither Ctrl-C nor deadlines, so it returns about this often.
 _SECONDS_PER_CALL = 0.04
-# What a thread needs of each step, and of each call, to be worth its keep: rows times blocks.
+# Work is counted as rows times blocks of weights. A thread needs this much of each step, and of
+# each call, to be worth its keep.
 _WORK_PER_THREAD, _WORK_PER_CALL = 256, 8000
+# Until the pace is known. A step itself costs as much as `_STEP_IN_ROWS` more rows.
+_WORK_OF_FIRST_CALL, _STEP_IN_ROWS = 100_000, 32
 _FEWEST_TILE_ROWS = 16
 
 
 class Trainer:
-    """Holds the parameters, which it changes in place, and the optimiser's memory."""
+    """Holds the `parameters`, which it changes in place, and the optimiser's `memory`."""
 
     def __init__(
-        self,
-        architecture: Architecture,
-        parameters: Array,
-        rules: Rules,
-        batch_size: int,
-        n_targets: int,
-        run: Run,
+        self, shape: Architecture, parameters: Array, rules: Rules, batch_size: int, run: Run
     ) -> None:
-        self.architecture, self.rules, self.n_steps = architecture, rules, 0
-        self._network, self._run = architecture.network(aligned(architecture.n_cells)), run
-        # An even number of tiles divides between two threads or four.
-        n_tiles = 2 * -(-batch_size // (2 * SIDE)) if batch_size >= 2 * _FEWEST_TILE_ROWS else 1
+        self.rules, self.n_steps, self._shape, self._run = rules, 0, shape, run
+        # The tiles shape the result, so they must not depend on the threads that there are.
+        useful_threads = max(1, batch_size * shape.n_blocks // _WORK_PER_THREAD)
+        self._threads, n_tiles = min(run.threads, useful_threads), -(-batch_size // SIDE)
+        if useful_threads > 1 and batch_size >= 2 * _FEWEST_TILE_ROWS:
+            # An even number of tiles divides between two threads or four.
+            n_tiles += n_tiles % 2
         self._batch_size, self._tile_rows = batch_size, -(-batch_size // n_tiles)
-        work = (batch_size + SIDE // 2) * architecture.n_blocks
-        self._threads = max(1, min(run.threads, work // _WORK_PER_THREAD))
-        self._batches_per_call = max(1, 100_000 // work)
-        self._tiles = new_tiles(architecture, n_tiles)
-        self._errors = new_errors(architecture, n_tiles, n_targets)
-        self.memory = aligned(2, architecture.n_cells)
+        step_work = (batch_size + _STEP_IN_ROWS) * shape.n_blocks
+        self._batches_per_call = max(1, _WORK_OF_FIRST_CALL // step_work)
+        state = aligned(3, shape.n_cells)
+        self.parameters, self.memory = state[0], state[1:]
+        self._network = shape.network(self.parameters)
+        self._tiles = new_tiles(shape.n_strips, n_tiles, shape.normalises)
+        self._errors = new_errors(shape.n_strips, n_tiles, shape.n_outputs)
         self._learning = Learning(
-            self.memory[0],
-            self.memory[1],
-            aligned(architecture.n_blocks, BLOCK),
+            state,
+            shape.links(),
+            aligned(shape.n_blocks, BLOCK, make=np.empty),
             aligned(self._threads, 2 * BLOCK),
-            aligned(architecture.n_cells - self._network.embeddings_at),
-            np.zeros(sum(architecture.level_counts) + architecture.n_sparse, bool),
+            aligned(shape.n_cells - self._network.embeddings_at),
+            np.zeros(shape.n_terms, bool),
         )
         self.restart_from(parameters)
-
-    @property
-    def parameters(self) -> Array:
-        return self._network.parameters
 
     @property
     def has_finished(self) -> bool:
@@ -86,10 +68,10 @@ class Trainer:
 
     def restart_from(self, parameters: Array) -> None:
         self.parameters[:] = parameters
-        for layer, above in itertools.pairwise(self._network.layers[1:]):
-            blocks = slice(layer["block"], above["block"])
-            grid = self._network.blocks[blocks].reshape(layer["n_strips"], -1, SIDE, SIDE)
-            self._learning.transposed[blocks] = grid.transpose(1, 0, 3, 2).reshape(-1, BLOCK)
+        transposed = self._learning.transposed.reshape(-1, SIDE, SIDE)
+        for block, mirror in zip(self._network.blocks, self._learning.links["mirror"], strict=True):
+            if mirror >= 0:
+                transposed[mirror] = block.reshape(SIDE, SIDE).T
 
     def learn(self, inputs: Inputs, examples: Examples, rows: Array) -> float:
         """Take a step on each batch of `rows`, until told to wrap up. Returns their mean loss."""
@@ -97,7 +79,7 @@ class Trainer:
 
     def loss(self, parameters: Array, inputs: Inputs, examples: Examples, rows: Array) -> float:
         """The mean loss on `rows` of the network with these parameters, as it would predict."""
-        network = self.architecture.network(parameters)
+        network = self._shape.network(parameters)
         return self._visit(network, inputs, examples, rows, is_training=False)
 
     def _visit(
@@ -106,7 +88,7 @@ class Trainer:
         # Batches are equal, because a last one of a few rows would take a wild step.
         n_batches = -(-len(rows) // self._batch_size)
         bounds = np.arange(n_batches + 1) * len(rows) // n_batches
-        self._errors.losses[:], n_done = 0, 0
+        self._errors.totals[:], n_done = 0, 0
         while n_done < n_batches and not (n_done and is_training and self._run.should_wrap_up):
             self._run.check()
             some, started = bounds[n_done:][: self._batches_per_call + 1], time.monotonic()
@@ -116,7 +98,8 @@ class Trainer:
                 self.n_steps += len(some) - 1
                 pace = (time.monotonic() - started + 1e-6) / (len(some) - 1)
                 self._batches_per_call = max(1, int(_SECONDS_PER_CALL / pace))
-        return float(self._errors.losses.sum() / examples.weights[rows[: bounds[n_done]]].sum())
+        totals = self._errors.totals.sum(axis=0)
+        return float(totals[LOSS] / totals[WEIGHT])
 
     def _call(
         self,
@@ -127,100 +110,17 @@ class Trainer:
         bounds: Array,
         is_training: bool,
     ) -> None:
-        work = (bounds[-1] - bounds[0]) * self.architecture.n_blocks * (3 if is_training else 1)
+        work = (bounds[-1] - bounds[0]) * self._shape.n_blocks * (3 if is_training else 1)
         size = int(min(self._threads, 1 + work // _WORK_PER_CALL))
-        n_term_parts = 1 << (size.bit_length() - 1) if len(self._learning.is_pending) else 0
-        arrays = network, inputs, examples, self._tiles, self._errors, self._learning, self.rules
-        orders = np.zeros(3, np.int64), rows, bounds, self._tile_rows, n_term_parts, self.n_steps
+        n_term_parts = 1 << (size.bit_length() - 1) if self._shape.n_terms else 0
+        orders = Orders(
+            rows, bounds, self._tile_rows, n_term_parts, self.n_steps, is_training, np.zeros(1, int)
+        )
+        arrays = network, inputs, examples, self._tiles, self._errors, self._learning
 
-        def serve(board: Array, member: int) -> None:
-            _serve(board, member, *arrays, *orders, is_training)
+        def take_part(board: Array, member: int) -> None:
+            serve(board, member, *arrays, self.rules, orders)
 
-        most_tasks = len(self._errors.losses) + self.architecture.n_blocks + 1 + n_term_parts
-        with team.team(size, most_tasks, serve) as board:
-            serve(board, 0)
-
-
-@kernel
-def _serve(
-    board: Array,
-    member: int,
-    network: Network,
-    inputs: Inputs,
-    examples: Examples,
-    tiles: Tiles,
-    errors: Errors,
-    learning: Learning,
-    rules: Rules,
-    status: Array,
-    rows: Array,
-    bounds: Array,
-    tile_rows: int,
-    n_term_parts: int,
-    first_step: int,
-    is_training: bool,
-) -> None:
-    """Perform tasks until the batches between `bounds` are done. Member 0 leads."""
-    n_stages = (len(network.layers) - 1) * (2 if is_training else 1)
-    stages_at_once = 1 if is_training and network.normalises else n_stages
-    ticket, number, stage = 0, 0, 0
-    while True:
-        if member == 0:
-            team.await_tasks(board, ticket)
-            if stage >= n_stages + is_training:
-                number, stage = number + 1, 0
-            if number == len(bounds) - 1:
-                return
-            status[_BATCH], status[_FIRST_STAGE] = number, stage
-            status[_LAST_STAGE] = stage + stages_at_once - 1
-            if stage < n_stages:
-                n_rows = bounds[number + 1] - bounds[number]
-                ticket = team.post(board, PASS, -(-n_rows // tile_rows))
-            else:
-                ticket = team.post(board, UPDATE, len(network.blocks) + 1 + n_term_parts)
-            stage += stages_at_once
-        else:
-            ticket = team.next_ticket(board, ticket)
-            if ticket < 0:
-                return
-        n_performed = 0
-        for turn in range(team.task_count(ticket)):
-            task = team.claim(board, ticket, member, turn)
-            if task < 0:
-                continue
-            n_performed += 1
-            step_number = first_step + status[_BATCH]
-            own_rows = rows[bounds[status[_BATCH]] : bounds[status[_BATCH] + 1]]
-            key = scramble(rules.seed, step_number)
-            batch = Batch(own_rows, tile_rows, is_training, rules.dropout * is_training, key)
-            if team.step_of(ticket) == PASS:
-                for own_stage in range(status[_FIRST_STAGE], status[_LAST_STAGE] + 1):
-                    _pass(
-                        network, inputs, examples, tiles, errors, learning, batch, task, own_stage
-                    )
-            else:
-                step = step_for(rules, step_number, len(own_rows), network, learning, member)
-                update(network, inputs, tiles, errors, learning, batch, step, task, n_term_parts)
-        team.hand_in(board, n_performed)
-
-
-@kernel(inline=True)
-def _pass(
-    network: Network,
-    inputs: Inputs,
-    examples: Examples,
-    tiles: Tiles,
-    errors: Errors,
-    learning: Learning,
-    batch: Batch,
-    tile: int,
-    stage: int,
-) -> None:
-    """The stages go forward from each layer but the last, then back from each but the first."""
-    last = len(network.layers) - 1
-    if stage < last:
-        pass_forward(network, inputs, tiles, batch, tile, stage)
-    else:
-        pass_backward(network, learning.transposed, tiles, errors, batch, tile, 2 * last - stage)
-    if stage == last - 1:
-        judge(examples, tiles.scores[tile], errors, batch, tile)
+        most_tasks = len(self._errors.totals) + 1 + self._shape.n_blocks + n_term_parts
+        with team.team(size, most_tasks, take_part) as board:
+            take_part(board, 0)
