@@ -9,7 +9,7 @@ import numpy as np
 from surefit.figures.style import ACCENT, CONTRAST, LEGEND_ON_TOP, MUTED, label, new_figure
 from surefit.runtime.kernel import Array
 
-_SHADE, _CLEAR, _ALARM = "rgba(47, 111, 222, 0.16)", "rgba(0, 0, 0, 0)", "#d1495b"
+_SHADE, _ALARM = "rgba(47, 111, 222, 0.16)", "#d1495b"
 _GUTTER, _FLAT_HEIGHT, _PIXELS = 0.08, 0.4, 130
 
 

@@ -110,16 +110,15 @@ def make_children(tree: Sapling, node: Any, division: Division, is_in_place: boo
 @kernel(inline=True)
 def _divide_in_place(members: Array, cells: Array, division: Division) -> int:
     """Move the second branch's members and cells to the end, in order. Returns the cells left."""
-    moves, spare, n_left_members = division.moves, division.spare, division.n_members[0]
-    held = spare.view(np.float64)
+    moves, spare, n_left_members = division.moves, division.spare_cells, division.n_members[0]
+    held = division.spare_members
     for position in range(len(members)):
-        move = moves[position]
-        place = unsigned(2 * (move[POSITION] + move[BRANCH] * n_left_members))
-        held[place] = members[position, ROW]
-        held[place + unsigned(1)] = members[position, MEMBER_WEIGHT]
+        place = unsigned(moves[position, POSITION] + moves[position, BRANCH] * n_left_members)
+        held[place, ROW] = members[position, ROW]
+        held[place, MEMBER_WEIGHT] = members[position, MEMBER_WEIGHT]
     for position in range(len(members)):
-        members[position, ROW] = held[2 * position]
-        members[position, MEMBER_WEIGHT] = held[2 * position + 1]
+        members[position, ROW] = held[position, ROW]
+        members[position, MEMBER_WEIGHT] = held[position, MEMBER_WEIGHT]
     # Each cell is written to both sides, and only its own moves on: nothing branches.
     n_left = n_right = unsigned(0)
     for at in range(len(cells)):

@@ -86,7 +86,7 @@ def cell_at(sequence: Array, is_falling: int, step: int) -> int:
     return int(sequence[unsigned(len(sequence) - 1 - step if is_falling else step)])
 
 
-@kernel(inline=True)
+@kernel
 def sweep(
     sequence: Array,
     is_falling: int,

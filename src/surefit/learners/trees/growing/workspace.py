@@ -112,13 +112,14 @@ class Scratch(NamedTuple):
 
 
 class Division(NamedTuple):
-    """moves: each member's BRANCH, and its POSITION there. The rest is by branch."""
+    """moves: each member's BRANCH, and its POSITION there. The next three are by branch."""
 
     moves: Array
     weights: Array
     n_members: Array
     cursors: Array
-    spare: Array
+    spare_members: Array
+    spare_cells: Array
 
 
 class Sapling(NamedTuple):
@@ -195,7 +196,8 @@ def new_workspace(
             weights=np.empty(most_levels + 1),
             n_members=np.empty(most_levels + 1, np.int64),
             cursors=np.empty(most_levels + 1, np.int64),
-            spare=np.empty(max(len(cells), 2 * n_rows) + 2, np.int64),
+            spare_members=np.empty((n_rows, 2)),
+            spare_cells=np.empty(len(cells) + 1, np.int64),
         ),
         sapling,
     )
