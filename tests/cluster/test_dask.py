@@ -219,6 +219,7 @@ def test_rows_stay_with_their_targets_in_a_frame_of_no_fixed_order(restless):
     model = wrapper.best_estimator_
     np.testing.assert_allclose(model.coef_, [1, -1])
     assert wrapper.score(X, y) == pytest.approx(1)
+    assert model.score(X, y) == pytest.approx(1)
     assert model.importance(X, y).frame["importance"].min() > 1
     rows, predicted, truth, weights = predicted_beside(model, X, y, None)
     np.testing.assert_allclose(predicted, truth, atol=1e-12)

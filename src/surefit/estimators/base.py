@@ -18,7 +18,12 @@ from surefit.core.settings import Settings, check_settings
 from surefit.core.splits import SplitRule
 from surefit.core.stored import require
 from surefit.estimators.explaining import Explaining
-from surefit.estimators.partitions import PREDICTING_METHODS, computed, lazy_on_dask
+from surefit.estimators.partitions import (
+    PREDICTING_METHODS,
+    computed,
+    lazy_on_dask,
+    predicted_beside,
+)
 from surefit.learners.model import Model, best_classes
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import despite_losses
@@ -169,6 +174,7 @@ class Estimator(Explaining, BaseEstimator, Settings):
     ) -> tuple[Dataset, dict[str, Any]]:
         """The rows of a `partial_fit`, read by the schema and classes that the first call fixed."""
         check_settings(self)
+        X, y, weights = computed(X, y, weights)
         table, known = frames.as_table(X), vars(self).get("classes_")
         schema = self.schema_ if "model_" in vars(self) else self._schema(table)
         if classes is not None:
@@ -276,6 +282,11 @@ class Estimator(Explaining, BaseEstimator, Settings):
             schema, table, reader=type(self).__name__, threads=Run.on(self.n_jobs).threads
         )
 
+    def _predicted_beside(self, X: Any, y: Any, weights: Any) -> tuple[Any, Array, Any]:
+        rows, predicted, y, weights = predicted_beside(self, X, y, weights)
+        _require_aligned(rows, y, weights, None, None)
+        return y, predicted, weights
+
     def _scores(self, X: Any) -> Array:
         features = self._features(X)
         return np.asarray(self.model_.scores(features, Run.on(self.n_jobs)))
@@ -317,7 +328,7 @@ class Regressor(RegressorMixin, Estimator):
         """The share of the variance in `y` that the predictions explain (R²)."""
         from sklearn.metrics import r2_score
 
-        y, predicted, weights = computed(y, self.predict(X), sample_weight)
+        y, predicted, weights = self._predicted_beside(X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 
 
@@ -354,7 +365,7 @@ class MarginClassifier(ClassifierMixin, Estimator):
         """The share of rows that are predicted right."""
         from sklearn.metrics import accuracy_score
 
-        y, predicted, weights = computed(y, self.predict(X), sample_weight)
+        y, predicted, weights = self._predicted_beside(X, y, sample_weight)
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
 
