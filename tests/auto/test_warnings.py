@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import surefit
-from surefit.api.scoring import Extras, predict_table
+from surefit.api.scoring import Extras, predict_batches
 
 IS_DEFAULT = pl.col("default") == "yes"
 
@@ -54,7 +54,9 @@ def test_drift_and_wild_values_are_reported_and_ordinary_rows_are_not(loans):
     model = surefit.train(loans[:400], "default", models="linear", effort="fast")
 
     def warnings(table):
-        return " ".join(predict_table(model, table, Extras()).warnings)
+        said = []
+        list(predict_batches(model, table, Extras(), said.extend))
+        return " ".join(said)
 
     assert "drifted" not in warnings(loans[400:]) + warnings(loans[400:440])
     assert "drifted from the training data in 'grade'" in warnings(loans.filter(grade="A"))

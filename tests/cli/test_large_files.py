@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import surefit
 from surefit.api.evaluation import evaluate_table
-from surefit.api.scoring import Extras, predict_batches, predict_table
+from surefit.api.scoring import Extras, predict_batches
 from surefit.table.large.sizes import streaming
 
 
@@ -160,13 +160,14 @@ def test_a_mapper_may_send_the_work_elsewhere(new):
             work, argument = pickle.loads(pickle.dumps((function, batch)))
             yield pickle.loads(pickle.dumps(work(argument)))
 
-    whole, scores = predict_table(model, "new.csv", Extras()), evaluate_table(model, new).scores
+    said, scores = [], evaluate_table(model, new).scores
+    [whole] = predict_batches(model, "new.csv", Extras(), said.extend)
     with streaming(batch_cells=500, large_cells=0):
         parts = list(predict_batches(model, "new.csv", Extras(), warnings.extend, mapper=mapper))
         assert len(parts) == len(sent) > 5
         assert evaluate_table(model, new, mapper=mapper).scores == pytest.approx(scores)
-    assert_frame_equal(pl.concat(parts), whole.frame, rel_tol=1e-12)
-    assert warnings == whole.warnings
+    assert_frame_equal(pl.concat(parts), whole, rel_tol=1e-12)
+    assert warnings == said
 
 
 def spelt(early, late):

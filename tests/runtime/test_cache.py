@@ -37,11 +37,11 @@ def start(tmp_path):
     for name, source in sources.items():
         (package / f"{name}.py").write_text(source)
 
-    def start(argument=1, cache=tmp_path / "cache"):
+    def start(argument=1, cache=tmp_path / "cache", **variables):
         return subprocess.Popen(
             [sys.executable, "-B", "-c", SCRIPT.format(argument=argument)],
             cwd=tmp_path,
-            env=os.environ | {"SUREFIT_CACHE_DIR": str(cache)},
+            env=os.environ | {"SUREFIT_CACHE_DIR": str(cache)} | variables,
             stdout=subprocess.PIPE,
             text=True,
         )
@@ -83,3 +83,12 @@ def test_a_folder_that_others_can_write_is_not_used(start, tmp_path):
     folder.chmod(0o777)
     assert output(start()) == ["2", "1"]
     assert not list(folder.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets where Linux keeps caches")
+def test_without_a_home_a_temporary_folder_serves_unless_it_is_a_link(start, tmp_path):
+    homeless = {"XDG_CACHE_HOME": "/dev/null/cache", "TMPDIR": str(tmp_path)}
+    assert [output(start(cache="", **homeless))[1] for _ in range(2)] == ["1", "0"]
+    folder = tmp_path / f"surefit-{os.geteuid()}"
+    folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
+    assert output(start(cache="", **homeless)) == ["2", "1"]

@@ -27,11 +27,6 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 _CELLS_A_TEXT = 200
 
 
-class Predictions(NamedTuple):
-    frame: pl.DataFrame
-    warnings: list[str]
-
-
 class Extras(NamedTuple):
     """What to add to the predictions. `toward` and `reference` are as in `explain`."""
 
@@ -64,13 +59,6 @@ def batches_for(
     table = open_table(data, reading, purpose)
     is_large = len(table.frame) * max(width, table.frame.width) > SIZES.large_cells
     yield from in_batches(table, width) if is_large else [table]
-
-
-def predict_table(model: Any, data: Any, extras: Extras, **reading: Any) -> Predictions:
-    """All of `predict_batches` at once."""
-    warnings: list[str] = []
-    parts = list(predict_batches(model, data, extras, warnings.extend, **reading))
-    return Predictions(pl.concat(parts), warnings)
 
 
 def predict_batches(

@@ -6,6 +6,7 @@ from typing import Literal
 
 from surefit.core.metrics import METRICS
 from surefit.core.stored import stored
+from surefit.core.text import table_lines
 
 Status = Literal["ok", "skipped", "dropped", "failed", "stopped"]
 
@@ -69,10 +70,7 @@ class Leaderboard:
         return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
 
     def __repr__(self) -> str:
-        rows = self.as_text_rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join(lines)
+        return "\n".join(table_lines(self.as_text_rows(), numeric=(2, 3, 4)))
 
     def _repr_html_(self) -> str:
         def line(row: list[str], tag: str) -> str:

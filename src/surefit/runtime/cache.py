@@ -11,7 +11,9 @@ import hashlib
 import os
 import pickle
 import re
+import stat
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -34,17 +36,23 @@ compile_listeners: list[Callable[[], None]] = []
 @cache
 def cache_folder() -> Path | None:
     """The folder for compiled kernels, or None where no private one can be had."""
-    try:
-        folder = Path(os.environ.get("SUREFIT_CACHE_DIR") or platformdirs.user_cache_dir("surefit"))
-        folder = folder / "kernels"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-    except (OSError, RuntimeError):
-        return None
-    # The files hold machine code, so whoever can write them can run code as this user.
+    chosen = os.environ.get("SUREFIT_CACHE_DIR")
+    with contextlib.suppress(OSError, RuntimeError):
+        return _private(Path(chosen or platformdirs.user_cache_dir("surefit"), "kernels"), os.stat)
+    # A container often has no home folder. Anyone could have put a link here, so none is followed.
+    with contextlib.suppress(OSError):
+        if not chosen and os.name == "posix":
+            return _private(Path(tempfile.gettempdir(), f"surefit-{os.geteuid()}"), os.lstat)
+    return None
+
+
+def _private(folder: Path, status_of: Callable[[Path], os.stat_result]) -> Path | None:
+    """The files hold machine code, so whoever can write them can run code as this user."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = status_of(folder)
     if os.name == "posix" and (status.st_uid not in (0, os.geteuid()) or status.st_mode & 0o022):
         return None
-    return folder
+    return folder if stat.S_ISDIR(status.st_mode) else None
 
 
 @cache

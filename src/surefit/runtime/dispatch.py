@@ -11,7 +11,7 @@ from typing import Any
 
 from numba import types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
+from numba.core.compiler import CompilerBase, DefaultPassBuilder, Flags
 from numba.core.compiler_machinery import register_pass
 from numba.core.registry import CPUDispatcher
 from numba.core.typed_passes import NativeLowering
@@ -53,8 +53,24 @@ class _LowerForLinking(NativeLowering):
         return True
 
 
+class _QuickFlags(Flags):
+    """The same options. Typing compares them at every operator, so they must be quick to list."""
+
+    __slots__ = ()
+
+    def values(self) -> dict[str, Any]:
+        return _DEFAULT_FLAGS | self._values
+
+
+_DEFAULT_FLAGS = Flags().values()
+
+
 class _EntryCompiler(CompilerBase):
     lowering: type = NativeLowering
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.flags = _QuickFlags(self.state.flags)
 
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)

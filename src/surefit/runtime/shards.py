@@ -58,6 +58,8 @@ def merge_shards(
 ) -> Answer:
     """Ask each shard for its answer and merge them from first to last."""
     run.check()
+    if len(shards) == 1:
+        return answer(shards[0])
     waves = (
         run.map(answer, shards[first : first + _SHARDS_PER_WAVE])
         for first in range(0, len(shards), _SHARDS_PER_WAVE)

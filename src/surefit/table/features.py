@@ -202,7 +202,8 @@ def _as_sparse(table: Any) -> Any:
     is_ready = type(table) is scipy.sparse.csr_array and table.dtype == np.float64
     matrix = table if is_ready else scipy.sparse.csr_array(table, dtype=np.float64)
     # A matrix remembers the answer, and a new wrapper around it would not.
-    if not (table if table.format == "csr" else matrix).has_canonical_format:
+    is_csr = getattr(table, "format", None) == "csr"
+    if not (table if is_csr else matrix).has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     if _find_unusual(read_only(matrix.data))[0]:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -62,18 +62,25 @@ def infer_schema(
     if scipy.sparse.issparse(table):
         require_at_most(n_columns, MOST_SPARSE_COLUMNS, "The sparse matrix", "column")
         return Schema((), named=False, sparse_width=n_columns)
-    given_names = frames.column_names(table)
+    given_names, are_numbers = frames.column_names(table), frames.are_numbers(table)
+    if given_names is None and keep_numbers and not kinds and all(are_numbers):
+        return _unnamed_numbers(n_columns)
     names = given_names or frames.positional_names(n_columns)
     given = cache(partial(frames.columns_of, table))
 
     def cells_at(position: int) -> tuple[pl.Series, Counts]:
         return frames.cells_of(given()[position], names[position]).whole(), ONE_EACH
 
-    are_numbers = frames.are_numbers(table)
     columns = describe_columns(
         names, are_numbers, cells_at, kinds or {}, written or {}, keep_numbers, notices
     )
     return Schema(columns, named=given_names is not None)
+
+
+@lru_cache(maxsize=4)
+def _unnamed_numbers(n_columns: int) -> Schema:
+    """Listing thousands of columns can take longer than fitting them, so fits share the list."""
+    return Schema(tuple(map(Column.number, frames.positional_names(n_columns))), named=False)
 
 
 def require_cells(shape: tuple[int, int]) -> None:

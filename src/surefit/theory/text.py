@@ -1,7 +1,7 @@
-"""Conditions, labellings and tables as people write them."""
+"""Conditions and labellings as people write them."""
 
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 
 def exact_text(number: float) -> str:
@@ -19,13 +19,3 @@ def range_text(name: str, low: float, high: float) -> str:
 
 def signs(labels: Iterable[bool]) -> str:
     return " ".join("+" if label else "−" for label in labels)
-
-
-def aligned(rows: list[list[str]], numeric: Container[int]) -> str:
-    """Rows as lines, with the columns at `numeric` aligned to the right."""
-    columns = [
-        [cell.rjust(width) if position in numeric else cell.ljust(width) for cell in column]
-        for position, column in enumerate(zip(*rows, strict=True))
-        for width in [max(map(len, column))]
-    ]
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

@@ -16,7 +16,7 @@ from surefit.table.schema import Schema
 
 def describe_boosting(model: BoostedModel, schema: Schema) -> TreeSum:
     """Split s of a tree has the children 2 s + 1 and 2 s + 2."""
-    model, numbers = model._narrowed or (model, slice(None))
+    model, numbers = model.narrowed or (model, slice(None))
     trees, binner = model.trees, model.binner
     n_trees, width, most_leaves = trees.values.shape
     n_nodes = 2 * trees.n_splits + 1

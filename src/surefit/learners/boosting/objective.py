@@ -8,6 +8,7 @@ import numpy as np
 
 from surefit.core import losses
 from surefit.core.errors import InputError, quoted, unknown_name
+from surefit.core.floats import power_of_two_near
 from surefit.core.losses import Loss
 from surefit.learners.boosting.settings import BoostingRegressorSettings, BoostingSettings
 from surefit.runtime.kernel import Array
@@ -59,7 +60,7 @@ def objective_for(data: Dataset, settings: BoostingSettings) -> Objective:
     if data.n_classes:
         return Objective(losses.default_loss(data.n_classes))
     if not isinstance(settings, BoostingRegressorSettings) or settings.loss == "squared_error":
-        return Objective(Loss(losses.SQUARED), _power_of_two_near(np.ptp(data.target / 2)))
+        return Objective(Loss(losses.SQUARED), float(power_of_two_near(np.ptp(data.target / 2))))
     if settings.loss == "poisson":
         if data.target.min() < 0 or not data.target.any():
             raise InputError("The Poisson loss needs a target of counts: none below 0, some above.")
@@ -68,16 +69,11 @@ def objective_for(data: Dataset, settings: BoostingSettings) -> Objective:
     spread = (
         losses.weighted_quantile(distances, data.weights, 0.5) or float(distances.mean()) or 1.0
     )
-    unit = _power_of_two_near(spread)
+    unit = float(power_of_two_near(spread))
     if settings.loss == "huber":
         return Objective(Loss(losses.HUBER, (settings.huber_delta or spread) / unit), unit)
     level = float(settings.quantile) if settings.loss == "quantile" else 0.5
     return Objective(Loss(losses.QUANTILE, level), unit)
-
-
-def _power_of_two_near(size: float) -> float:
-    """Dividing by a power of two loses no digit."""
-    return float(np.ldexp(0.5, np.frexp(size)[1]))
 
 
 def number_directions(data: Dataset, constraints: Any) -> Array:

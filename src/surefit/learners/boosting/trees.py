@@ -118,7 +118,7 @@ class BoostedModel(Model):
         return f"Time ran out after {self.n_rounds} rounds." if self.was_cut_short else ""
 
     @cached_property
-    def _narrowed(self) -> tuple["BoostedModel", Array] | None:
+    def narrowed(self) -> tuple["BoostedModel", Array] | None:
         """This model on only the numbers that it uses, and which those are; None if it is most."""
         edges = self.binner.number_edges
         if len(edges) < _FEWEST_NUMBERS_TO_NARROW:
@@ -130,8 +130,8 @@ class BoostedModel(Model):
         return replace(self, binner=binner, trees=trees), used
 
     def scores(self, features: Features, run: Run) -> Array:
-        if self._narrowed is not None:
-            model, used = self._narrowed
+        if self.narrowed is not None:
+            model, used = self.narrowed
             numbers = features.numbers
             require(numbers.shape[1] == len(self.binner.number_edges), "its columns do not match")
             return model.scores(replace(features, numbers=numbers[:, used]), run)

@@ -9,6 +9,7 @@ from surefit.core.losses import QUANTILE
 from surefit.learners.boosting.plan import Plan, Rules
 from surefit.learners.boosting.splits import LANES, SPLIT_FIELDS, leaf_number_type
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.memory import aligned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
 from surefit.table.dataset import Dataset
@@ -227,20 +228,12 @@ def _new_histograms(binned: Binned, directions: Array, n_leaves: int, members: i
         # Two levels and a missing one can be divided in every way by a threshold.
         is_category=binned.is_category & (binned.n_bins > 3),
         directions=directions,
-        cumulative=_aligned((n_leaves, int(padded.sum()))),
+        cumulative=aligned((n_leaves, int(padded.sum())), np.int64),
         is_alive=np.ones((n_leaves, n_features), bool),
         is_sampled=np.ones((n_leaves, n_features), bool),
         shuffled=np.arange(n_features),
         level_scratch=np.zeros((members, 2, 32)),
     )
-
-
-def _aligned(shape: tuple[int, int]) -> Array:
-    """Zeros of int64 that start on a cache line, so that no vector straddles two."""
-    size = shape[0] * shape[1]
-    room = np.zeros(size + 8, np.int64)
-    skip = -room.ctypes.data % 64 // 8
-    return room[skip : skip + size].reshape(shape)
 
 
 def _new_tiles(
@@ -262,7 +255,8 @@ def _new_tiles(
     # Tiles are tallied two features at a time, so only the last may have an odd number.
     pairs = equal_blocks(-(-n_dense // 2), n_tiles) if n_tiles else []
     first_features = np.array([0, *(min(2 * block.stop, n_dense) for block in pairs)])
-    words = _aligned((n_tiles, n_rows * (1 + (np.diff(first_features).max(initial=0) > 8))))
+    words_per_row = 1 + (np.diff(first_features).max(initial=0) > 8)
+    words = aligned((n_tiles, n_rows * words_per_row), np.int64)
     cells = words.view(np.uint8)
     run.map(
         lambda rows: _lay_out_by_row(binned.dense, first_features, rows.start, rows.stop, cells),
@@ -281,7 +275,7 @@ def _new_tiles(
         words.view(np.uint64),
         sparse_starts,
         sparse_cells,
-        _aligned((members, tally)),
+        aligned((members, tally), np.int64),
         np.zeros((n_groups, n_leaves // 2 + 1, n_tiles, tally), np.int64),
     )
 

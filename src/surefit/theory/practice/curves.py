@@ -16,13 +16,13 @@ from surefit.auto.leaderboard import number_text
 from surefit.core.errors import InputError, counted
 from surefit.core.metrics import Outcomes, metric_named
 from surefit.core.splits import SplitRule
+from surefit.core.text import table_lines
 from surefit.figures.training import learning_curve_figure
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import target
 from surefit.theory.labelled import labelled
 from surefit.theory.limits import share, whole_number
-from surefit.theory.text import aligned
 
 _N_SIZES, _SMALLEST_SIZE, _WIDEST_RANGE = 8, 10, 100
 _FROM_LABELS = ("accuracy", "balanced_accuracy", "f1")
@@ -47,7 +47,7 @@ class LearningCurve:
         return learning_curve_figure(self.sizes, self.train, self.held_out, self.metric)
 
     def __repr__(self) -> str:
-        return aligned(self.as_text_rows(), numeric=range(3))
+        return "\n".join(table_lines(self.as_text_rows(), numeric=range(3)))
 
 
 def learning_curve(

@@ -15,6 +15,7 @@ from scipy.special import gammaln
 from sklearn.base import clone, is_classifier
 
 from surefit.core.errors import InputError, unknown_name
+from surefit.core.text import table_lines
 from surefit.estimators.linear import LinearRegression, PolynomialRegression
 from surefit.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from surefit.runtime.kernel import Array
@@ -22,7 +23,6 @@ from surefit.table import frames, target
 from surefit.table.kinds import infer_schema
 from surefit.table.schema import Column
 from surefit.theory.labelled import labelled
-from surefit.theory.text import aligned
 
 _TASKS = ("classification", "regression")
 _POLYNOMIALS = (LinearRegression, PolynomialRegression)
@@ -60,7 +60,7 @@ class Descriptions(list[Description]):
         return rows
 
     def __repr__(self) -> str:
-        return aligned(self.as_text_rows(), numeric=(1, 2, 3))
+        return "\n".join(table_lines(self.as_text_rows(), numeric=(1, 2, 3)))
 
 
 def description_length(
