@@ -422,3 +422,10 @@ def test_a_local_cluster_listens_on_loopback_alone_ignores_ctrl_c_and_is_closed(
         client.run(signal.raise_signal, signal.SIGINT)
         assert client.run(os.getpid) == workers
     assert listening() <= before
+
+
+def test_a_stray_word_in_a_dask_frame_is_among_the_warnings_with_its_row():
+    cells = [f"{row}.5" for row in range(99)] + ["oops"]
+    frame = dd.from_pandas(pd.DataFrame({"x": cells, "y": [None, 1.5, 2, 3] * 25}), npartitions=3)
+    model = surefit.train(frame, "y", models="Ridge", task="regression")
+    assert sum("'oops' in row 100" in each for each in model.warnings_) == 1

@@ -14,6 +14,8 @@ from tests.support import wavy
 
 PAGE = ROOT / "docs" / "moving-over.md"
 THEIRS = dict(sklearn.utils.all_estimators())
+# Each supported release of scikit-learn has one of these, and the page says which.
+IN_SOME_RELEASES = {"LogisticRegression": {"penalty", "alpha"}}
 
 
 def parameters_of(cls):
@@ -35,9 +37,8 @@ def test_each_stand_in_fits(theirs, ours):
 def test_what_is_said_to_be_lacking_is_theirs_and_not_ours():
     for names, lacking, remedies in table_of(PAGE, "Estimator"):
         for name in names:
-            assert set(lacking) <= parameters_of(THEIRS[name]) - parameters_of(
-                getattr(surefit, name)
-            )
+            theirs = parameters_of(THEIRS[name]) | IN_SOME_RELEASES.get(name, set())
+            assert set(lacking) <= theirs - parameters_of(getattr(surefit, name))
             for remedy in remedies:
                 assert_learns(eval(f"{name}({remedy})", dict(all_estimators())))
 

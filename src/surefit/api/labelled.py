@@ -21,6 +21,7 @@ from surefit.table.files.options import Purpose, find_column, read_options
 from surefit.table.files.schemas import SchemaGatherer, schema_of
 from surefit.table.files.streaming.typed import TypedFile, first_pass
 from surefit.table.files.table import Table, in_batches, rows_at
+from surefit.table.kinds import Notices
 from surefit.table.schema import Column, Schema
 from surefit.table.target import are_missing
 
@@ -162,5 +163,7 @@ def _partitioned(
     whole = zip(job.with_roles, partitions.columns, strict=True)
     frame = pl.DataFrame(frames.cells_of(cells, name).whole() for name, cells in whole)
     table = labelled_rows(Table.counted_from_one(frame), job.roles.target)
-    schema = job.completed(partitions.schema(keep_numbers=False), heading)
+    repairs: list[str] = []
+    schema = partitions.schema(keep_numbers=False, notices=Notices(repairs.append, table.place_of))
+    schema, table = job.completed(schema, heading), table.noting(*repairs)
     return Labelled(job.roles, schema, table, partitions=partitions)

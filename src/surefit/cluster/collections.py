@@ -22,7 +22,7 @@ from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
 from surefit.table import frames
 from surefit.table.features import Features, encode
-from surefit.table.kinds import infer_schema, require_cells
+from surefit.table.kinds import AS_WARNINGS, Notices, infer_schema, require_cells
 from surefit.table.large.parted import LargeTable, Outline, on_disk, outline_of, part_rows, stand_in
 from surefit.table.large.survey import Survey, merged, schema_from, survey
 from surefit.table.schema import Schema
@@ -126,13 +126,15 @@ class DaskTable(LargeTable):
         while futures:
             yield finished(self._client, futures.pop(), unhurried)
 
-    def schema(self, *, keep_numbers: bool) -> Schema:
+    def schema(self, *, keep_numbers: bool, notices: Notices = AS_WARNINGS) -> Schema:
         require_cells(self.shape)
         if self._survey is None:
             return infer_schema(np.zeros((1, self.shape[1])), keep_numbers=True)
         is_named = bool(self._choice.beside) or frames.column_names(self._blank) is not None
         keep_numbers = keep_numbers or not is_named
-        schema = schema_from(self._survey, kinds=self._choice.kinds, keep_numbers=keep_numbers)
+        schema = schema_from(
+            self._survey, kinds=self._choice.kinds, keep_numbers=keep_numbers, notices=notices
+        )
         return replace(schema, named=is_named)
 
     def features(self, schema: Schema) -> Features:

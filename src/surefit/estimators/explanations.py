@@ -14,12 +14,12 @@ from polars import selectors
 
 from surefit.core.errors import InputError, counted, quoted, unknown_name
 from surefit.core.metrics import METRICS
+from surefit.core.text import printable
 from surefit.explain.dependence import Dependence
 from surefit.explain.importance import Importance
 from surefit.explain.reasons import top_reasons
 from surefit.explain.result import Contributions
 from surefit.figures.explanations import MOST_BARS, bar_figure, dependence_figure
-from surefit.learners.trees.wording import printable
 from surefit.runtime.kernel import Array
 from surefit.table.calendar import shows_clock
 from surefit.table.target import label_text

@@ -6,12 +6,14 @@ import numpy as np
 
 from surefit.core.errors import InputError, counted
 from surefit.estimators.base import require_same_index
+from surefit.estimators.partitions import computed
 from surefit.runtime.kernel import Array
 from surefit.table import frames
 
 
 def labelled(X: Any, y: Any) -> tuple[Any, Array]:
     """X as a table of its own kind, and y as an array with a value for each row."""
+    X, y = computed(X, y)
     table, labels = frames.as_table(X), np.asarray(y)
     if labels.shape != table.shape[:1]:
         raise InputError(

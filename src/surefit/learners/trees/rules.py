@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from surefit.core.errors import counted
+from surefit.core.text import printable
 from surefit.learners.trees.descent import LEAF
 from surefit.learners.trees.model import TreeModel
-from surefit.learners.trees.wording import Condition, Wording, printable
+from surefit.learners.trees.wording import Condition, Wording
 from surefit.table.features import MISSING_CODE
 from surefit.table.schema import Schema
 

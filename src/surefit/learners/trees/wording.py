@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.core.errors import listed, quoted
+from surefit.core.text import printable
 from surefit.table.calendar import calendar_parts
 from surefit.table.features import MISSING_CODE
 from surefit.table.frames import positional_names
@@ -33,12 +34,6 @@ class Condition(NamedTuple):
         if earlier is None:
             return self
         return self._replace(low=max(self.low, earlier.low), high=min(self.high, earlier.high))
-
-
-def printable(text: str) -> str:
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 @lru_cache(maxsize=256)

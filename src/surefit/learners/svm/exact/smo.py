@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.svm.matrices.tiles import LINE_BYTES, zero_line
+from surefit.learners.svm.matrices.tiles import zero_line
 from surefit.learners.svm.problem import Problem, slope_offsets
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.memory import LINE_BYTES
 from surefit.runtime.simd import largest, load, select, smallest, store
 
 N_LEVELS = 256

@@ -11,6 +11,7 @@ import numpy as np
 from surefit.learners.svm.matrices import tiles
 from surefit.learners.svm.matrices.tiles import Link, Mixtures, Points
 from surefit.runtime.kernel import Array, read_only
+from surefit.runtime.memory import LINE_BYTES, aligned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 
@@ -26,10 +27,7 @@ def block_width(n_columns: int) -> int:
 
 
 def new_block(n_rows: int, n_columns: int, dtype: Any) -> Array:
-    width = block_width(n_columns)
-    cells = np.empty(n_rows * width + _LINE, dtype)
-    first = -cells.ctypes.data % tiles.LINE_BYTES // cells.itemsize
-    return cells[first : first + n_rows * width].reshape(n_rows, width)
+    return aligned((n_rows, block_width(n_columns)), dtype, np.empty)
 
 
 def over_columns(
@@ -120,7 +118,7 @@ class ComputedMatrix(KernelMatrix):
         return scratch["panel"], scratch["strip"]
 
     def _lines(self, count: int) -> Array:
-        lanes = tiles.LINE_BYTES // self.dtype.itemsize
+        lanes = LINE_BYTES // self.dtype.itemsize
         return new_block(count, _LINE, self.dtype).reshape(-1, lanes)[:count]
 
     def fill(self, rows: Array, columns: Array, block: Array, slots: Array, run: Run) -> None:
@@ -148,7 +146,7 @@ class ComputedMatrix(KernelMatrix):
 
     @cached_property
     def _panels(self) -> Array:
-        points, lanes = self.points, tiles.LINE_BYTES // self.dtype.itemsize
+        points, lanes = self.points, LINE_BYTES // self.dtype.itemsize
         cells = np.column_stack([points.rows.dense, points.offsets])
         cells = np.pad(cells, [(0, -len(cells) % lanes), (0, 0)])
         return np.ascontiguousarray(cells.reshape(-1, lanes, cells.shape[1]).transpose(0, 2, 1))

@@ -14,10 +14,10 @@ from numba.extending import overload
 from surefit.learners.svm.rows import Rows
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import exp
+from surefit.runtime.memory import LINE_BYTES
 from surefit.runtime.simd import convert, load, splat, store
 
 POWER, EXPONENTIAL, TANH = range(3)
-LINE_BYTES = 64
 # Rows multiplied at once: their sums and the panel's vector just fill sixteen 256-bit registers.
 ROWS_AT_ONCE = 6
 # Smaller kernel values count for nothing, and their products would be slow subnormal numbers.
