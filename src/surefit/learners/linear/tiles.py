@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefit.runtime.kernel import Array, Strided, kernel, unsigned
+from surefit.runtime.memory import aligned
 from surefit.runtime.run import Run
 from surefit.runtime.simd import convert, load, prefetch, splat, store
 
@@ -115,7 +116,7 @@ def narrow_gram(
     width = 1 + len(source.centre) + len(extra.centre)
     # Rows an odd number of cache lines apart do not compete for the same few sets of the cache.
     padded = ((width // _LANES + 2) | 1) * _LANES
-    room = _aligned_zeros(_STRIP_ROWS + padded, padded)
+    room = aligned((_STRIP_ROWS + padded, padded), np.float64)
     strip, gram = room[:_STRIP_ROWS], room[_STRIP_ROWS:]
     for part in tiles_of(len(rows), 1, run):
         _add_lower_gram(source, rows[part], row_factors[part], extra, strip, gram)
@@ -126,10 +127,3 @@ def narrow_gram(
 @lru_cache(maxsize=4)
 def _is_lower(width: int) -> Array:
     return np.tri(width, dtype=bool)
-
-
-def _aligned_zeros(n_rows: int, n_columns: int) -> Array:
-    """They start on a cache line, so that no vector straddles two."""
-    room = np.zeros(n_rows * n_columns + _LANES)
-    first = -room.ctypes.data // room.itemsize % _LANES
-    return room[first : first + n_rows * n_columns].reshape(n_rows, n_columns)

@@ -12,6 +12,7 @@ def shifted_solutions(matrix: Array, lines: Array, shifts: Array) -> Array:
     """(shifts, lines, size): each of the `lines` divided by `matrix` + shift × identity.
 
     One rotation makes every such matrix tridiagonal, for a third of the cost of eigenvectors.
+    SciPy holds the GIL for it, so folds on several threads take turns.
     """
     n_lines, size = lines.shape
     if size < 2:

@@ -9,9 +9,10 @@ import polars as pl
 from scipy import special
 
 from surefit.core.errors import InputError, listed
+from surefit.core.text import printable
 from surefit.learners.linear.statistics.rows import TrainingRows
 from surefit.learners.linear.statistics.summary import uncentred_root
-from surefit.learners.linear.statistics.text import Printable, figure, p_figure, plain
+from surefit.learners.linear.statistics.text import Printable, figure, p_figure
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards
@@ -83,7 +84,7 @@ class Assumptions(Printable):
         lines, indent = [], " " * 28
         for name, check in self.checks.items():
             lead = f"{'ok' if check.holds else 'FAILS':7}{name:21}"
-            lines += textwrap.wrap(lead + plain(check.evidence), 100, subsequent_indent=indent)
+            lines += textwrap.wrap(lead + printable(check.evidence), 100, subsequent_indent=indent)
             if not check.holds:
                 lines += textwrap.wrap(
                     check.meaning, 100, initial_indent=indent, subsequent_indent=indent

@@ -10,9 +10,10 @@ import polars as pl
 from scipy import special
 
 from surefit.core.errors import InputError, listed, quoted
+from surefit.core.text import printable, table_lines
 from surefit.learners.linear.model import Inference, LinearModel, Penalty
 from surefit.learners.linear.statistics.sandwich import Sandwich
-from surefit.learners.linear.statistics.text import Printable, aligned, figure, p_figure, plain
+from surefit.learners.linear.statistics.text import Printable, figure, p_figure
 from surefit.runtime.kernel import Array
 from surefit.table.schema import Schema
 
@@ -72,7 +73,8 @@ class Summary(Printable):
             else list(map(p_figure if each.name == "p_value" else figure, each))
             for each in table
         ]
-        body = aligned([header, *zip(*columns, strict=True)], table.dtypes.count(pl.String()))
+        numeric = range(table.dtypes.count(pl.String()), table.width)
+        body = table_lines([header, *zip(*columns, strict=True)], numeric)
         measures = [
             [
                 title,
@@ -81,8 +83,9 @@ class Summary(Printable):
             for name, title in _MEASURES.items()
             if name in self.statistics
         ]
-        notes = [line for note in self.notes for line in textwrap.wrap(plain(note), 100)]
-        parts = [plain(self.title)], body, aligned(measures, 1), notes
+        notes = [line for note in self.notes for line in textwrap.wrap(printable(note), 100)]
+        figures = range(1, max(map(len, measures), default=0))
+        parts = [printable(self.title)], body, table_lines(measures, figures), notes
         return [line for part in parts if part for line in ("", *part)][1:]
 
 
