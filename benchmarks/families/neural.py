@@ -16,6 +16,7 @@ from benchmarks.data import Problem
 from benchmarks.harness import OURS, THREADS, Case, Options, held_out_loss, run_cases, timed
 from surefit.learners.neural.kernels import blocks, products
 from surefit.runtime.kernel import kernel
+from surefit.runtime.memory import aligned
 from surefit.runtime.simd import load, store
 
 _RATE, _EPOCHS = 1e-3, 5
@@ -190,11 +191,12 @@ def _multiply_blocks(
 
 
 def _block_products(share: float) -> tuple[float, Callable[[], Any]]:
-    factors, masks = blocks.aligned(16, blocks.BLOCK), np.empty((16, 64), np.uint64)
+    factors, masks = aligned((16, blocks.BLOCK), np.float32), np.empty((16, 64), np.uint64)
     factors[:] = np.random.default_rng(0).random(factors.shape) < share
     for block, own_masks in zip(factors, masks, strict=True):
         products.mark_rows(block, 64, own_masks)
-    work = partial(_multiply_blocks, factors, masks, blocks.aligned(blocks.BLOCK), 4000)
+    result = aligned((blocks.BLOCK,), np.float32)
+    work = partial(_multiply_blocks, factors, masks, result, 4000)
     return 4000 * 64**3 * float(factors.mean()), work
 
 

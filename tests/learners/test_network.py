@@ -33,12 +33,12 @@ def test_parameters_are_counted_and_summarised():
     model = MLPRegressor((64, 64), max_iter=1, numeric_bins=0).fit(*wavy(600, 10))
     assert model.n_parameters_ == 4929 == sum(a.size for a in model.coefs_ + model.intercepts_)
     assert repr(model.summary()).splitlines() == [
-        "layer         units   parameters",
-        "input            10            0  10 dense terms",
-        "hidden 1         64          704  relu",
-        "hidden 2         64        4,160  relu",
-        "output            1           65  linear",
-        "total                      4,929",
+        "layer     units  parameters",
+        "input        10           0  10 dense terms",
+        "hidden 1     64         704  relu",
+        "hidden 2     64       4,160  relu",
+        "output        1          65  linear",
+        "total                 4,929",
     ]
     assert model.set_params(batch_norm=True).fit(*wavy(600, 10)).n_parameters_ == 4929 + 128
 

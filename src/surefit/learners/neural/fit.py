@@ -9,13 +9,13 @@ from surefit.core.stored import require
 from surefit.learners.neural import plan
 from surefit.learners.neural.epochs import Epochs
 from surefit.learners.neural.initial import initial_parameters
-from surefit.learners.neural.kernels.blocks import aligned
 from surefit.learners.neural.kernels.inputs import Inputs
 from surefit.learners.neural.model import NetworkModel, OptimiserMemory, TrainingRecord
 from surefit.learners.neural.objective import best_constants, objective_for
 from surefit.learners.neural.settings import NetworkSettings
 from surefit.learners.neural.training import Trainer
 from surefit.learners.neural.view import inputs_view
+from surefit.runtime.memory import aligned
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 
@@ -119,7 +119,7 @@ class _Validation:
     def __init__(self, data: Dataset, model: NetworkModel, run: Run) -> None:
         inputs, examples = model.encoder.encode(data.features, run), model.objective.examples(data)
         self._rows = inputs, examples, np.arange(data.n_rows)
-        self._average, self.best = (aligned(len(model.parameters)) for _ in range(2))
+        self._average, self.best = (aligned(model.parameters.shape, np.float32) for _ in range(2))
         self.losses: list[float] = []
         self.best_epoch = 0
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from surefit.learners.neural.architecture import Architecture
-from surefit.learners.neural.kernels.blocks import aligned
 from surefit.learners.neural.kernels.inputs import Inputs
 from surefit.learners.neural.kernels.network import BIAS, GAIN, USUAL, VARIANCE
 from surefit.runtime.kernel import Array
+from surefit.runtime.memory import aligned
 
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS, _CANDIDATE_ROWS = 64, 8
 _LEAST_USUAL_SHARE = 0.25
 # Subtracting a larger value would round away the digits of an input's other values.
 _LARGEST_USUAL = 3
@@ -21,7 +21,7 @@ def initial_parameters(shape: Architecture, inputs: Inputs, base: Array, seed: l
     sees adds no noise. That is all inputs after the dense terms, but embeddings, whose weights
     must be there for a gradient to pass.
     """
-    generator, parameters = np.random.default_rng(seed), aligned(shape.n_cells)
+    generator, parameters = np.random.default_rng(seed), aligned((shape.n_cells,), np.float32)
     n_dense = inputs.n_dense
     for layer, width in enumerate(shape.widths[1:], start=1):
         n_sources = shape.widths[layer - 1]
@@ -45,11 +45,14 @@ def initial_parameters(shape: Architecture, inputs: Inputs, base: Array, seed: l
 
 
 def _usual_values(matrix: Array) -> Array:
-    """Each column's commonest value, or zero if none is common."""
-    ordered = np.sort(matrix[:: -(-len(matrix) // _SAMPLE_ROWS)], axis=0)
-    places, columns = np.arange(len(ordered))[:, None], np.arange(matrix.shape[1])
-    begins_run = np.diff(ordered, axis=0, prepend=ordered[:1]) != 0
-    n_repeats = places - np.maximum.accumulate(places * begins_run)
-    commonest = ordered[n_repeats.argmax(axis=0), columns]
-    is_common = n_repeats.max(axis=0) >= _LEAST_USUAL_SHARE * len(ordered)
+    """Each column's commonest value, or zero if none is common. A miss costs only speed."""
+    sample = _spread_rows(matrix, _SAMPLE_ROWS)
+    candidates = _spread_rows(sample, _CANDIDATE_ROWS)
+    counts = np.array([(sample == row).sum(axis=0, dtype=np.uint8) for row in candidates])
+    commonest = candidates[counts.argmax(axis=0), np.arange(matrix.shape[1])]
+    is_common = counts.max(axis=0) >= max(2, _LEAST_USUAL_SHARE * len(sample))
     return np.where(is_common & (np.abs(commonest) <= _LARGEST_USUAL), commonest, 0)
+
+
+def _spread_rows(matrix: Array, most: int) -> Array:
+    return matrix[:: -(-len(matrix) // most)]

@@ -14,6 +14,7 @@ from surefit.learners.neural.kernels.network import Network
 from surefit.learners.neural.kernels.scaling import Scaling, scale_rows
 from surefit.learners.neural.kernels.workspace import Batch, Signals, Tiles, new_tiles
 from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
+from surefit.runtime.memory import LINE_BYTES
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
@@ -29,7 +30,7 @@ class Predictor:
     """Keeps what would take longer to prepare than one row takes to score."""
 
     def __init__(self, encoder: InputEncoder, shape: Architecture, parameters: Array) -> None:
-        if parameters.ctypes.data % 64 or not parameters.flags.writeable:
+        if parameters.ctypes.data % LINE_BYTES or not parameters.flags.writeable:
             parameters = aligned_copy(parameters)
         self._encoder, self._shape = encoder, shape
         self._learned = (

@@ -2,6 +2,7 @@
 
 from surefit.core import losses
 from surefit.core.errors import counted
+from surefit.core.text import table_lines
 from surefit.learners.neural.model import NetworkModel
 
 _LINKS = {losses.LOGISTIC: "sigmoid", losses.SOFTMAX: "softmax", losses.POISSON: "exponential"}
@@ -34,5 +35,4 @@ def summarise(model: NetworkModel) -> Summary:
     for (name, width, note), count in zip(layers, counts, strict=True):
         rows.append((name, f"{width:,}", f"{count:,}", note))
     rows.append(("total", "", f"{sum(counts):,}", ""))
-    lines = (f"{name:<10}{width:>9}{count:>13}  {note}" for name, width, count, note in rows)
-    return Summary("\n".join(line.rstrip() for line in lines))
+    return Summary("\n".join(table_lines(rows, numeric=(1, 2))))

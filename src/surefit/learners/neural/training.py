@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from surefit.learners.neural.architecture import Architecture
-from surefit.learners.neural.kernels.blocks import BLOCK, SIDE, aligned
+from surefit.learners.neural.kernels.blocks import BLOCK, SIDE
 from surefit.learners.neural.kernels.inputs import Inputs
 from surefit.learners.neural.kernels.network import Network
 from surefit.learners.neural.kernels.steps import Orders, Rules, serve
@@ -19,6 +19,7 @@ from surefit.learners.neural.kernels.workspace import (
 )
 from surefit.runtime import team
 from surefit.runtime.kernel import Array
+from surefit.runtime.memory import aligned
 from surefit.runtime.run import Run
 
 # Compiled code answers neither Ctrl-C nor deadlines, so it returns about this often.
@@ -47,7 +48,7 @@ class Trainer:
         self._batch_size, self._tile_rows = batch_size, -(-batch_size // n_tiles)
         step_work = (batch_size + _STEP_IN_ROWS) * shape.n_blocks
         self._batches_per_call = max(1, _WORK_OF_FIRST_CALL // step_work)
-        state = aligned(3, shape.n_cells)
+        state = aligned((3, shape.n_cells), np.float32)
         self.parameters, self.memory = state[0], state[1:]
         self._network = shape.network(self.parameters)
         self._tiles = new_tiles(shape.n_strips, n_tiles, shape.normalises)
@@ -55,9 +56,9 @@ class Trainer:
         self._learning = Learning(
             state,
             shape.links(),
-            aligned(shape.n_blocks, BLOCK, make=np.empty),
-            aligned(self._threads, 2 * BLOCK),
-            aligned(shape.n_cells - self._network.embeddings_at),
+            aligned((shape.n_blocks, BLOCK), np.float32, np.empty),
+            aligned((self._threads, 2 * BLOCK), np.float32),
+            aligned((shape.n_cells - self._network.embeddings_at,), np.float32),
             np.zeros(shape.n_terms, bool),
         )
         self.restart_from(parameters)

@@ -1,6 +1,5 @@
 """Blocks of 64 × 64 cells, each a flat float32 array. A line of a block is one vector."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,24 +8,17 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.memory import LINE_BYTES, aligned
 from surefit.runtime.simd import load, select, splat, store
 
 SIDE = 64
 BLOCK = SIDE * SIDE
-CACHE_LINE = 16
+CACHE_LINE = LINE_BYTES // np.float32().itemsize
 _LANES = np.arange(SIDE, dtype=np.float32)
 
 
-def aligned(*shape: int, make: Any = np.zeros) -> Array:
-    """A float32 array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = make(size + CACHE_LINE, np.float32)
-    start = -spare.ctypes.data // 4 % CACHE_LINE
-    return np.asarray(spare[start : start + size]).reshape(shape)
-
-
 def aligned_copy(array: Array) -> Array:
-    copy = aligned(*array.shape, make=np.empty)
+    copy = aligned(array.shape, array.dtype, np.empty)
     copy[:] = array
     return copy
 

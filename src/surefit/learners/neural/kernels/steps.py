@@ -19,7 +19,6 @@ from surefit.learners.neural.kernels.workspace import (
     Examples,
     Learning,
     Tiles,
-    count_tiles,
 )
 from surefit.learners.optimisers import Optimiser, Schedule, rate_at
 from surefit.runtime import team
@@ -69,62 +68,81 @@ def serve(
     """Perform tasks until the orders are carried out. Member 0 leads."""
     rows, bounds, tile_rows, n_term_parts, first_step, is_training, n_rounds_begun = orders
     values, deltas, scratch = tiles.signals, errors.signals, learning.scratch[member]
-    # The stages go forward from each layer but the last, then back from each but the first.
-    last, n_blocks = len(network.layers) - 1, len(network.blocks)
-    n_stages = 2 * last if is_training else last
+    n_stages = (len(network.layers) - 1) * (2 if is_training else 1)
     n_passes = n_stages if is_training and network.normalises else 1
-    stages_per_pass, rounds_per_batch, ticket = n_stages // n_passes, n_passes + is_training, 0
+    stages_per_pass, rounds_per_batch = n_stages // n_passes, n_passes + is_training
+    n_blocks, ticket = len(network.blocks), 0
     while True:
         if member == 0:
             team.await_tasks(board, ticket)
-            number = n_rounds_begun[0] // rounds_per_batch
-            if number == len(bounds) - 1:
-                return
-            kind, n_tasks = UPDATE, 1 + n_blocks + n_term_parts
-            if n_rounds_begun[0] % rounds_per_batch < n_passes:
-                kind, n_tasks = PASS, -((bounds[number] - bounds[number + 1]) // tile_rows)
-            n_rounds_begun[0] += 1
-            ticket = team.post(board, kind, n_tasks)
+            ticket = _post_next_round(board, orders, n_passes, 1 + n_blocks + n_term_parts)
         else:
             ticket = team.next_ticket(board, ticket)
-            if ticket < 0:
-                return
+        if ticket < 0:
+            return
         n_performed = 0
         for turn in range(team.task_count(ticket)):
             task = team.claim(board, ticket, member, turn)
             if task < 0:
                 continue
+            n_performed += 1
             # Only a member that holds a task can be sure that the round has not moved on.
             this_round = n_rounds_begun[0] - 1
-            number, n_performed = this_round // rounds_per_batch, n_performed + 1
+            number = this_round // rounds_per_batch
             own_rows, step_number = rows[bounds[number] : bounds[number + 1]], first_step + number
             key = scramble(rules.seed, step_number)
             batch = Batch(own_rows, tile_rows, is_training, rules.dropout * is_training, key)
             if team.step_of(ticket) == PASS:
-                first_stage = this_round % rounds_per_batch * stages_per_pass
-                for stage in range(first_stage, first_stage + stages_per_pass):
-                    if stage < last:
-                        pass_forward(network, inputs, tiles, batch, task, stage)
-                    else:
-                        layer = 2 * last - stage
-                        pass_backward(
-                            network, learning.transposed, tiles, errors, batch, task, layer
-                        )
-                    if stage == last - 1:
-                        outputs = values.blocks[network.layers[last].strip :]
-                        judge(examples, outputs, errors, batch, task)
+                first, transposed = (
+                    this_round % rounds_per_batch * stages_per_pass,
+                    learning.transposed,
+                )
+                for stage in range(first, first + stages_per_pass):
+                    _pass(network, transposed, inputs, examples, tiles, errors, batch, task, stage)
                 continue
             rate, penalty = rate_at(rules.schedule, step_number), rules.alpha / len(own_rows)
-            decay = rules.weight_decay
+            decay, part = rules.weight_decay, task - n_blocks - 1
             step = Step(rules.optimiser, step_number, rate, penalty, decay, learning.state)
             if task == 0:
                 update_units(network, values.tallies, deltas.tallies, batch, step, scratch)
             elif task <= n_blocks:
-                n_tiles = count_tiles(batch)
-                update_block(network, values, deltas, learning, n_tiles, step, scratch, task - 1)
+                update_block(network, values, deltas, learning, batch, step, scratch, task - 1)
             else:
-                part = task - n_blocks - 1
-                update_terms(
-                    network, inputs, deltas.blocks, learning, batch, step, part, n_term_parts
-                )
+                update_terms(network, inputs, deltas, learning, batch, step, part, n_term_parts)
         team.hand_in(board, n_performed)
+
+
+@kernel(inline=True)
+def _post_next_round(board: Array, orders: Orders, n_passes: int, n_updates: int) -> int:
+    """Returns its ticket, or -1 after the last batch."""
+    this_round, rounds_per_batch = orders.n_rounds_begun[0], n_passes + orders.is_training
+    number = this_round // rounds_per_batch
+    if number == len(orders.bounds) - 1:
+        return -1
+    orders.n_rounds_begun[0] += 1
+    if this_round % rounds_per_batch == n_passes:
+        return int(team.post(board, UPDATE, n_updates))
+    n_rows = orders.bounds[number + 1] - orders.bounds[number]
+    return int(team.post(board, PASS, -(-n_rows // orders.tile_rows)))
+
+
+@kernel(inline=True)
+def _pass(
+    network: Network,
+    transposed: Array,
+    inputs: Inputs,
+    examples: Examples,
+    tiles: Tiles,
+    errors: Errors,
+    batch: Batch,
+    tile: int,
+    stage: int,
+) -> None:
+    """The stages go forward from each layer but the last, then back from each but the first."""
+    last = len(network.layers) - 1
+    if stage < last:
+        pass_forward(network, inputs, tiles, batch, tile, stage)
+    else:
+        pass_backward(network, transposed, tiles, errors, batch, tile, 2 * last - stage)
+    if stage == last - 1:
+        judge(examples, tiles.signals.blocks[network.layers[last].strip :], errors, batch, tile)

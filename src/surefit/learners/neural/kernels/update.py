@@ -57,12 +57,12 @@ def update_block(
     values: Signals,
     deltas: Signals,
     learning: Learning,
-    n_tiles: int,
+    batch: Batch,
     step: Step,
     scratch: Array,
     block: int,
 ) -> None:
-    link, weights = learning.links[block], network.blocks[block]
+    link, weights, n_tiles = learning.links[block], network.blocks[block], count_tiles(batch)
     mirror = learning.transposed[link.mirror] if link.mirror >= 0 else weights
     sum_gradient(link, values, deltas, n_tiles, scratch, (weights, mirror))
     # Derivatives that have passed through normalisation sum to zero.
@@ -93,7 +93,7 @@ def update_units(
 def update_terms(
     network: Network,
     inputs: Inputs,
-    deltas: Array,
+    deltas: Signals,
     learning: Learning,
     batch: Batch,
     step: Step,
@@ -128,10 +128,10 @@ def update_terms(
                 elif term < n_levels:
                     for cell in range(size):
                         unit = network.level_inputs[term] + cell
-                        gradients[cell] += deltas[unit // SIDE, tile, cell_of(place, unit)]
+                        gradients[cell] += deltas.blocks[unit // SIDE, tile, cell_of(place, unit)]
                 else:
                     for strip in range(first_hidden.n_strips):
-                        own = line_of(deltas[first_hidden.strip + strip, tile], place)
+                        own = line_of(deltas.blocks[first_hidden.strip + strip, tile], place)
                         summed = line_of(gradients, strip) + own * inputs.amounts[entry]
                         set_line(gradients, strip, summed)
                 learning.is_pending[term] = not is_summed

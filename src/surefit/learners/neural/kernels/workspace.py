@@ -1,13 +1,15 @@
 """The arrays that the passes over a batch share. A batch is cut into tiles of up to 64 rows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from surefit.core.losses import Loss
-from surefit.learners.neural.kernels.blocks import BLOCK, SIDE, aligned
+from surefit.learners.neural.kernels.blocks import BLOCK, SIDE
 from surefit.learners.neural.kernels.products import mark_columns, mark_rows
 from surefit.runtime.kernel import Array, kernel
+from surefit.runtime.memory import aligned
 
 OF_ROWS, OF_COLUMNS = range(2)
 LOSS, WEIGHT = range(2)
@@ -106,18 +108,18 @@ def mark(block: Array, n_rows: int, masks: Array, with_columns: bool) -> None:
         mark_columns(masks[OF_ROWS], masks[OF_COLUMNS])
 
 
-def _new_signals(n_strips: int, n_tiles: int, make: object) -> Signals:
+def _new_signals(n_strips: int, n_tiles: int, make: Callable[..., Array]) -> Signals:
     return Signals(
-        aligned(n_strips, n_tiles, BLOCK, make=make),
-        aligned(n_strips, n_tiles, 2, 2 * SIDE, make=np.empty).view(np.uint64),
-        aligned(n_strips, n_tiles, 2 * SIDE, make=np.empty),
+        aligned((n_strips, n_tiles, BLOCK), np.float32, make),
+        aligned((n_strips, n_tiles, 2, SIDE), np.uint64, np.empty),
+        aligned((n_strips, n_tiles, 2 * SIDE), np.float32, np.empty),
     )
 
 
 def new_tiles(n_strips: int, n_tiles: int, normalises: bool) -> Tiles:
     signals = _new_signals(n_strips, n_tiles, np.empty)
     shape = signals.blocks.shape
-    return Tiles(signals, aligned(*shape, make=np.empty) if normalises else signals.blocks)
+    return Tiles(signals, aligned(shape, np.float32, np.empty) if normalises else signals.blocks)
 
 
 def new_errors(n_strips: int, n_tiles: int, n_outputs: int) -> Errors:
