@@ -113,7 +113,7 @@ def test_monotone_speaks_of_the_positive_class_wherever_it_sorts(event, other):
     X, noise = wavy(600, 3)
     y = np.where(2 * X[:, 0] + noise > 1, event, other)
     table = pl.DataFrame(X, schema=list("abc")).with_columns(y=y)
-    model = surefit.train(table, "y", monotone={"a": 1}, effort="fast")
+    model = surefit.train(table, "y", monotone={"a": "up"}, effort="fast")
     grid = pl.DataFrame({"a": np.linspace(-3, 3, 200), "b": 0.3, "c": -0.2})
     chances = model.predict_proba(grid)[:, model.classes_.tolist().index(event)]
     assert model.positive_class_ == event

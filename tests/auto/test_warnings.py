@@ -36,6 +36,16 @@ def test_a_column_that_gives_away_the_target_is_named(loans, leak, message):
     assert f"{message} nearly gives away the target" in warnings_of(loans.with_columns(later=leak))
 
 
+@pytest.mark.parametrize(("n_rows", "rate"), [(1000, 0.14), (5000, 0.05)])
+def test_an_amount_that_only_a_rare_class_has_is_a_leak(n_rows, rate):
+    generator = np.random.default_rng(0)
+    is_bad, amounts = generator.random(n_rows) < rate, generator.uniform(1, 900, n_rows)
+    table = pl.DataFrame({"recovered": amounts * is_bad, "owed": amounts, "y": is_bad})
+    said = warnings_of(table, "y")
+    assert "'recovered' nearly gives away" in said
+    assert "'owed'" not in said
+
+
 def test_duplicate_rows_are_counted_unless_groups_keep_them_together(loans):
     doubled = pl.concat([loans, loans[:150]])
     assert "150 duplicate rows" in warnings_of(doubled)

@@ -16,6 +16,7 @@ import dask.dataframe as dd
 import distributed
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
 import pytest
 from sklearn.base import clone
@@ -429,3 +430,18 @@ def test_a_stray_word_in_a_dask_frame_is_among_the_warnings_with_its_row():
     frame = dd.from_pandas(pd.DataFrame({"x": cells, "y": [None, 1.5, 2, 3] * 25}), npartitions=3)
     model = surefit.train(frame, "y", models="Ridge", task="regression")
     assert sum("'oops' in row 100" in each for each in model.warnings_) == 1
+
+
+@pytest.mark.parametrize("levels", [["3.1", "3.10", "3.9"], [0.1, 0.2, 0.3]])
+def test_a_category_of_decimals_is_a_category_in_every_kind_of_frame(levels):
+    frame = pd.DataFrame({"version": pd.Categorical(levels * 40), "y": [0.5, 10, 3] * 40})
+    frame["shop"] = pd.Categorical(np.arange(120) // 6)
+    listed = pl.from_pandas(frame.astype({"version": str})).cast(
+        {"version": pl.Enum(map(str, levels))}
+    )
+    options = {"models": "LinearRegression", "task": "regression", "group": "shop"}
+    models = [
+        surefit.train(each, "y", **options) for each in (frame, dd.from_pandas(frame, 2), listed)
+    ]
+    for model in (*models, surefit.LinearRegression().fit(frame[["version"]], frame["y"])):
+        np.testing.assert_allclose(model.predict(frame[:3]), [0.5, 10, 3])

@@ -123,6 +123,16 @@ def test_a_date_shows_its_trend_and_not_its_weekday():
     assert_allclose(found.means[:, 0], found.points + 100 * 2 / 7, atol=5)
 
 
+@pytest.mark.parametrize(("n_hours", "part", "share"), [(1760, 3, 2 / 7), (200, 4, 19 / 24)])
+def test_a_short_stretch_of_dates_shows_no_cycle_either(n_hours, part, share):
+    X = pl.DataFrame({"at": np.datetime64("2020-01-01", "ms") + np.arange(n_hours) * 3_600_000})
+    features, weights = features_of(X), np.ones(n_hours)
+    found = partial_dependence(
+        lambda rows: rows.numbers[:, part] >= 5, features, "at", weights, RUN
+    )
+    assert_allclose(found.means[:, 0], share, atol=0.08)
+
+
 def test_a_sparse_column_of_mostly_zeros_keeps_its_other_values():
     X = scipy.sparse.random_array((2000, 5), density=0.03, format="csr", rng=0)
     found = partial_dependence(

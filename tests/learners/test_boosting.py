@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+import scipy.sparse
 from sklearn.metrics import log_loss
 
 from surefit import GradientBoostingClassifier, GradientBoostingRegressor, InputError
@@ -21,14 +22,20 @@ def test_early_stopping_keeps_the_best_round():
 
 def test_trees_grown_again_are_those_of_a_plain_fit_on_all_rows():
     X, signal = wavy(2000)
-    # With few values, the bins of the first four fifths are those of the whole.
-    X, y = X.round(), signal + np.random.default_rng(1).normal(size=2000)
-    X = X.clip(-2, 2)
+    y = signal + np.random.default_rng(1).normal(size=2000)
     alike = {"learning_rate": 0.1, "min_samples_leaf": 9, "subsample": 0.8, "max_features": 0.7}
     model = GradientBoostingRegressor(random_thresholds=False, **alike).fit(X, y)
     assert model.n_estimators_ == round(model.validation_loss_.argmin() * 1.25**0.6)
     plain = GradientBoostingRegressor(model.n_estimators_, **alike).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), plain.predict(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+def test_a_value_that_only_the_latest_rows_have_is_learned(form):
+    generator, times = np.random.default_rng(0), np.arange(2000)
+    X = np.column_stack([generator.normal(size=2000), (times > 1700) & (times % 2 == 0)])
+    model = GradientBoostingRegressor().fit(form(X), X @ [1, 5], times=times)
+    assert np.ptp(model.predict(form(np.array([[0.0, 0], [0, 1]])))) == pytest.approx(5, abs=1)
 
 
 @pytest.mark.parametrize(("rate", "first", "rise"), [(None, 0.04, 1 / 500), (0.02, 0.02, 0)])

@@ -57,7 +57,7 @@ def train(
     review_cost: float | None = None,
     threshold: float | Mapping[str, float] | None = None,
     keep: str = "blend",
-    monotone: Mapping[str, int] | None = None,
+    monotone: Mapping[str, int | str] | None = None,
     set: Mapping[str, Any] | None = None,
     seed: int = 0,
     threads: int | None = None,

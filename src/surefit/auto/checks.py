@@ -17,6 +17,7 @@ from surefit.table.views.binned import binned_view
 
 _FEWEST_ROWS = 50
 _MOST_ROWS = 20_000
+_FEWEST_BINS = 8
 # The share of the target's variance that one column must explain, by its values or its gaps.
 _TELLING_VALUES, _TELLING_GAPS = 0.9, 0.5
 _MOST_COLUMNS_NAMED = 5
@@ -51,14 +52,11 @@ def _explained_share(codes: Array, data: Dataset, half: Array) -> float:
 
 def _leaks(data: Dataset, run: Run) -> list[str]:
     schema, half = data.features.schema, SplitRule(groups=data.rule.groups).parts(data.strata, 2)
-    bins = binned_view(data, run, int(np.clip(data.n_rows // 20, 8, 255))).dense
-    coded = [
-        *((number.column, bins[at, : data.n_rows]) for at, number in enumerate(schema.numbers)),
-        *(
-            (column.name, codes)
-            for column, codes in zip(schema.categories, data.features.codes, strict=True)
-        ),
-    ]
+    coded = [(column.name, data.features.codes[at]) for at, column in enumerate(schema.categories)]
+    # Fine bins would spread a rare class too thinly, and coarse ones blur an amount.
+    for n_bins in sorted({_FEWEST_BINS, int(np.clip(data.n_rows // 20, _FEWEST_BINS, 255))}):
+        bins = binned_view(data, run, n_bins).dense[:, : data.n_rows]
+        coded += [(number.column, bins[at]) for at, number in enumerate(schema.numbers)]
     findings: dict[str, tuple[float, str]] = {}
     for name, codes in coded:
         if int(codes.max()) * data.n_classes > 10**7:
@@ -92,7 +90,7 @@ def _repeats(data: Dataset) -> list[str]:
     return [
         f"There are {counted(n_repeats, 'duplicate row')} ({n_repeats / data.n_rows:.0%}). If new "
         "rows will not repeat old ones like this, the scores are too good: remove the copies, or "
-        "keep them together with --group."
+        "give --group an ID that they share."
     ]
 
 

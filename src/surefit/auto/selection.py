@@ -15,6 +15,7 @@ from surefit.learners.derived import words
 from surefit.table.dataset import Dataset
 
 BASELINE = Candidate("Baseline", "baseline", fit_baseline, Settings(), "both")
+_WAYS = {"up": 1, 1: 1, 0: 0, "down": -1, -1: -1}
 
 
 def choose_candidates(data: Dataset, settings: AutoSettings, positive: int) -> list[Candidate]:
@@ -35,10 +36,11 @@ def choose_candidates(data: Dataset, settings: AutoSettings, positive: int) -> l
             raise InputError("To set parameters, name exactly one estimator among the models.")
         chosen = [_with_parameters(chosen[0], settings.parameters)]
     if settings.monotone:
-        number_directions(data, settings.monotone)
+        ways = {name: _WAYS[way] for name, way in settings.monotone.items()}
+        number_directions(data, ways)
         # A learner constrains the second class's chance, but the user speaks of the positive one.
         sign = -1 if n_classes == 2 and positive == 0 else 1
-        directions = {name: sign * way for name, way in settings.monotone.items()}
+        directions = {name: sign * way for name, way in ways.items()}
         chosen = [_constrained(candidate, directions) for candidate in chosen]
     return [BASELINE, *(_fitted_to(each, data, is_named=names is not None) for each in chosen)]
 

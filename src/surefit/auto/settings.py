@@ -26,9 +26,9 @@ class AutoSettings(Settings):
         What predicts: a blend of the models if that scores best, the best single model, or the
         simplest that is within noise of it.
     monotone : dict or None, default=None
-        1 for each column with which the prediction may only rise, and -1 where it may only fall.
-        With two classes that is the positive one's chance. Learners that cannot promise this are
-        skipped.
+        1 or "up" for each column with which the prediction may only rise, and -1 or "down" where
+        it may only fall. With two classes that is the positive one's chance. Learners that cannot
+        promise this are skipped.
     kinds : dict or None, default=None
         Column kinds by name, to overrule the inferred ones: "number", "category", "text", "date",
         "id" or "constant". The last two are not learned from.
@@ -42,6 +42,6 @@ class AutoSettings(Settings):
     time_limit: Positive | None = None
     folds: Annotated[int, Meta(ge=2, le=100)] | None = None
     keep: Literal["blend", "best", "simplest"] = "blend"
-    monotone: dict[str, Literal[-1, 0, 1]] | None = None
+    monotone: dict[str, Literal[-1, 0, 1, "down", "up"]] | None = None
     kinds: dict[str, str] | None = None
     parameters: dict[str, Any] | None = None

@@ -26,7 +26,6 @@ from surefit.cli.startup import quick_imports
 from surefit.core.errors import InputError, listed
 
 _RUNS = Path("surefit-runs")
-_DIRECTIONS = {"up": 1, "1": 1, "+1": 1, "down": -1, "-1": -1}
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -99,15 +98,12 @@ def train(
     """Compare learners on a table; write the best model and a report."""
     cost = _values("--cost", costs)
     review_cost = cost.pop("review", None)
-    directions = {
-        name: _DIRECTIONS.get(way, way) for name, way in pairs("--monotone", monotone).items()
-    }
     options = {
         "cost": cost or None,
         "review_cost": review_cost,
         "threshold": threshold
         and (_values("--threshold", [threshold]) if "=" in threshold else literal(threshold)),
-        "monotone": directions or None,
+        "monotone": _values("--monotone", monotone) or None,
         "keep": keep,
         "task": task,
         "models": ",".join(models) if models else None,

@@ -117,12 +117,25 @@ def _points(values: Array, weights: Array, kind: Kind) -> list[_Point]:
             np.searchsorted(ends, (np.arange(_N_POINTS) + 0.5) / _N_POINTS * ends[-1])
         )
     nearest = np.searchsorted((chosen[1:] + chosen[:-1]) / 2, rank)
-    # A date stands for the dates around it, so that its weekday and hour do not show as noise.
-    return [
-        _Point(
-            distinct[at],
-            shares[nearest == number].sum(),
-            rows[nearest == number] if kind == "date" else rows[first[[at]]],
-        )
-        for number, at in enumerate(chosen)
-    ] + missing
+    points = []
+    for number, at in enumerate(chosen):
+        is_near = nearest == number
+        donors = _whole_cycles(values[rows], is_near) if kind == "date" else first[[at]]
+        points.append(_Point(distinct[at], shares[is_near].sum(), rows[donors]))
+    return points + missing
+
+
+def _whole_cycles(days: Array, is_near: Array) -> Array:
+    """The whole weeks around some dates, so that weekday and hour do not show as noise.
+
+    A table of under three weeks has whole days instead.
+    """
+    cycle = 7 if np.ptp(days) >= 21 else 1 if np.ptp(days) >= 3 else 0
+    if not cycle:
+        return is_near
+    first, last = days[is_near].min(), days[is_near].max()
+    length = cycle * ((last - first) // cycle + 1)
+    start = max(days.min(), (first + last - length) / 2)
+    if start + length > days.max():
+        return np.asarray(days > days.max() - length)
+    return np.asarray((days >= start) & (days < start + length))

@@ -149,7 +149,19 @@ def as_frame(table: Any) -> pl.DataFrame:
         raise InputError("A sparse matrix has no named columns. Pass it to an estimator's fit.")
     names = column_names(table) or positional_names(table.shape[1])
     named = zip(names, columns_of(table), strict=True)
-    return pl.DataFrame({name: cells_of(column, name).whole() for name, column in named})
+    return pl.DataFrame({name: _as_series(column, name) for name, column in named})
+
+
+def _as_series(column: Any, name: str) -> pl.Series:
+    cells = cells_of(column, name)
+    if not lists_levels(column):
+        return cells.whole()
+    return cells.whole().cast(pl.Enum(cells.values.drop_nulls().unique(maintain_order=True)))
+
+
+def lists_levels(column: Any) -> bool:
+    """Whether it is a polars Enum or a pandas category, whose cells `cells_of` gives as text."""
+    return isinstance(column.dtype, pl.Enum) or getattr(column.dtype, "name", "") == "category"
 
 
 def cells_of(column: Any, name: str) -> Cells:

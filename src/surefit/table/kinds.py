@@ -32,6 +32,14 @@ _SAMPLE = 2000
 _IN_A_FRAME = Conventions(separator=",")
 
 
+class Evidence(NamedTuple):
+    """A column or a listing of it, and whether its own type listed its levels."""
+
+    values: pl.Series
+    counts: Counts
+    lists_levels: bool = False
+
+
 class Notices(NamedTuple):
     """Who is told of cells that a column takes as missing, and how a row is named to them."""
 
@@ -68,8 +76,10 @@ def infer_schema(
     names = given_names or frames.positional_names(n_columns)
     given = cache(partial(frames.columns_of, table))
 
-    def cells_at(position: int) -> tuple[pl.Series, Counts]:
-        return frames.cells_of(given()[position], names[position]).whole(), ONE_EACH
+    def cells_at(position: int) -> Evidence:
+        column = given()[position]
+        values = frames.cells_of(column, names[position]).whole()
+        return Evidence(values, ONE_EACH, frames.lists_levels(column))
 
     columns = describe_columns(
         names, are_numbers, cells_at, kinds or {}, written or {}, keep_numbers, notices
@@ -92,13 +102,13 @@ def require_cells(shape: tuple[int, int]) -> None:
 def describe_columns(
     names: list[str],
     are_numbers: Sequence[bool],
-    cells_at: Callable[[int], tuple[pl.Series, Counts]],
+    cells_at: Callable[[int], Evidence],
     kinds: Mapping[str, str],
     written: Mapping[str, Column],
     keep_numbers: bool,
     notices: Notices,
 ) -> tuple[Column, ...]:
-    """`cells_at` gives the column at a position, or a listing of it, and is asked only at need."""
+    """`cells_at` gives the column at a position, and is asked only at need."""
     chosen, columns = _checked_kinds(kinds, names), []
     for position, (name, is_number) in enumerate(zip(names, are_numbers, strict=True)):
         if is_number and keep_numbers and name not in chosen:
@@ -106,10 +116,10 @@ def describe_columns(
         elif chosen.get(name) in ("id", "constant"):
             columns.append(Column(name, chosen[name]))
         else:
-            values, counts = cells_at(position)
+            values, counts, _ = evidence = cells_at(position)
             kind, guess = chosen.get(name), None
             if kind or name not in written:
-                guess = _values_in(values, kind, counts, notices)
+                guess = _values_in(evidence, kind, notices)
             column = _describe(guess.values if guess else values, kind, keep_numbers, counts)
             for source in filter(None, [guess and guess.column, written.get(name)]):
                 column = _as_written(column, source)
@@ -127,15 +137,19 @@ def _checked_kinds(kinds: Mapping[str, str], names: list[str]) -> dict[str, Any]
     return dict(kinds)
 
 
-def _values_in(
-    text: pl.Series, kind: Kind | None, counts: Counts, notices: Notices
-) -> Guess | None:
+def _values_in(evidence: Evidence, kind: Kind | None, notices: Notices) -> Guess | None:
     """The numbers or dates that a frame holds as text, if this column does."""
+    text, counts, lists_levels = evidence
     if text.dtype != pl.String or kind not in (None, "number", "date"):
         return None
     guess = guess_values(text, _IN_A_FRAME, kind, counts=counts)
     if guess is None or (not kind and guess.are_bare_codes(text)):
         return None
+    # Levels such as 3.1 and 3.10 are what their type says, unless hardly any of them repeats.
+    if lists_levels and not kind and guess.values.dtype.is_numeric():
+        distinct = text.unique(maintain_order=True)
+        if kind_of_words(distinct, counts.n_present(text), counts.n_unlisted) == "category":
+            return None
     if len(guess.stray_rows):
         notices.tell(guess.stray_note(lambda at: notices.place_of(counts.first_row(at))))
     return guess

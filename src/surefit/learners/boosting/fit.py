@@ -37,7 +37,8 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
     suits = settings.n_estimators is None and data.n_rows >= _FEWEST_ROWS_TO_HOLD_OUT
     split = stopping_split(data, run, settings.early_stopping, suits, settings.validation_fraction)
     training, validates = (data, False) if split is None else (split[0], True)
-    binned = binned_view(training, run, max_bins_for(training, settings, validates))
+    max_bins = max_bins_for(training, settings, validates)
+    binned = binned_view(training, run, max_bins)
     plan = make_plan(training, binned.binner, objective, settings, validates)
     base, trees = objective.base(training), Trees.blank(plan.n_trees, plan.width, plan.n_leaves)
     grow, per_round = _grower(training, binned, base, plan, run, True), len(base) // plan.width
@@ -55,9 +56,14 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         seen_share = training.n_rows / data.n_rows
         regrows = _wants_new_trees(data, settings, seen_share) and not was_cut_short
         if regrows:
+            # The held-out rows may have values that no others do, such as the latest dates.
+            binned = binned_view(data, run, max_bins)
+            plan = make_plan(training, binned.binner, objective, settings, validates)
             n_trees = round(validation.best_round / seen_share**_ROUNDS_EXPONENT) * per_round
             trees = Trees.blank(min(n_trees, plan.n_trees), plan.width, plan.n_leaves)
-        binned, base = rebinned(data, run, binned.binner), objective.base(data)
+        else:
+            binned = rebinned(data, run, binned.binner)
+        base = objective.base(data)
         grow = _grower(data, binned, base, plan, run, regrows)
         _boost(grow, trees, per_round, None, replace(run, wrap_up_at=np.inf))
     binner, trees = binned.binner, trees.trimmed()

@@ -14,9 +14,16 @@ import polars as pl
 from surefit.core.errors import InputError, counted, quoted
 from surefit.table import frames
 from surefit.table.calendar import has_time_of_day, wall_clock
-from surefit.table.kinds import AS_WARNINGS, Notices, describe_columns, has_id_name, require_cells
+from surefit.table.kinds import (
+    AS_WARNINGS,
+    Evidence,
+    Notices,
+    describe_columns,
+    has_id_name,
+    require_cells,
+)
 from surefit.table.large.tally import Tally
-from surefit.table.parsing.distinct import ONE_EACH, Counts
+from surefit.table.parsing.distinct import ONE_EACH
 from surefit.table.schema import Column, Schema
 
 _UNREAD_KINDS, _LISTED_KINDS = ("id", "constant"), ("category", "text", "date")
@@ -27,12 +34,13 @@ class Survey:
     """
     columns: a tally where the distinct values matter; otherwise just the extreme values, with a
         null if any is missing. None for a column that was not looked at.
-    categorical: the columns whose type says that they are categories.
+    categorical, with_levels: the columns that are a polars Categorical, and an Enum.
     """
 
     n_rows: int
     columns: dict[str, Tally | pl.Series | None]
     categorical: frozenset[str] = frozenset()
+    with_levels: frozenset[str] = frozenset()
 
     def is_settled(self, name: str) -> bool:
         """Whether later rows cannot change what this column is, so that they need not be seen."""
@@ -46,7 +54,8 @@ def survey(frame: pl.DataFrame, *, kinds: Mapping[str, str] | None = None) -> Su
     chosen = kinds or {}
     columns = {cells.name: _summary(cells, chosen.get(cells.name)) for cells in frame}
     names = (name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical))
-    return Survey(len(frame), columns, frozenset(names))
+    with_levels = (cells.name for cells in frame if frames.lists_levels(cells))
+    return Survey(len(frame), columns, frozenset(names), frozenset(with_levels))
 
 
 def merged(earlier: Survey, later: Survey) -> Survey:
@@ -56,7 +65,8 @@ def merged(earlier: Survey, later: Survey) -> Survey:
         if isinstance(found, Tally):
             found = found.changed(pl.col("first") + earlier.n_rows)
         columns[name] = _both(name, columns[name], found) if name in columns else found
-    return Survey(earlier.n_rows + later.n_rows, columns, earlier.categorical | later.categorical)
+    marks = earlier.categorical | later.categorical, earlier.with_levels | later.with_levels
+    return Survey(earlier.n_rows + later.n_rows, columns, *marks)
 
 
 def schema_from(
@@ -71,15 +81,16 @@ def schema_from(
     require_cells((survey.n_rows, len(survey.columns)))
     names, chosen, n_unlisted = list(survey.columns), kinds or {}, {}
 
-    def cells_at(position: int) -> tuple[pl.Series, Counts]:
+    def cells_at(position: int) -> Evidence:
         found = survey.columns[name := names[position]]
         if isinstance(found, Tally):
             cells, counts = found.listing(name)
             n_unlisted[name] = counts.n_unlisted
-            return cells.cast(pl.Categorical) if name in survey.categorical else cells, counts
+            cells = cells.cast(pl.Categorical) if name in survey.categorical else cells
+            return Evidence(cells, counts, name in survey.with_levels)
         if found is None or _needs_tally(found, chosen.get(name)):
             raise ValueError(f"Column {name!r} was surveyed for another kind.")
-        return found, ONE_EACH
+        return Evidence(found, ONE_EACH)
 
     types = (None if found is None else _cells(found).dtype for found in survey.columns.values())
     are_numbers = [bool(dtype and (dtype.is_float() or dtype.is_integer())) for dtype in types]
