@@ -82,11 +82,17 @@ def _fill_probabilities(scores: Array, result: Array) -> None:
             pairs[2 * row + 1] = odds / (1 + odds)
         return
     for row in range(n_rows):
-        highest, total = scores[row, 0], 0.0
+        highest = scores[row, 0]
         for output in range(n_outputs):
             highest = max(highest, scores[row, output])
         for output in range(n_outputs):
-            result[row, output] = exp(scores[row, output] - highest)
+            result[row, output] = scores[row, output] - highest
+    # One long loop vectorises whatever the number of classes.
+    cells = result.reshape(result.size)
+    for cell in range(len(cells)):
+        cells[cell] = exp(cells[cell])
+    for row in range(n_rows):
+        total = 0.0
         for output in range(n_outputs):
             total += result[row, output]
         for output in range(n_outputs):

@@ -304,15 +304,22 @@ def reinterpret(_: Any, value: Any, new_type: Any) -> Any:
     return result(value, new_type), emit
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Ask for the cache line at a flat position, which may lie outside the array."""
+def _prefetching(*, to_write: bool) -> Any:
+    """Asks for the cache line at a flat position, which may lie outside the array."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+    @intrinsic
+    def ask(_: Any, array: Any, position: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            data = context.make_array(array)(context, builder, values[0]).data
+            address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+            shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            builder.call(function, [address, _INT32(int(to_write)), _INT32(3), _INT32(1)])
 
-    return types.void(array, types.intp), emit
+        return types.void(array, types.intp), emit
+
+    return ask
+
+
+# The second also takes the line from the other cores.
+prefetch, prefetch_to_write = _prefetching(to_write=False), _prefetching(to_write=True)

@@ -10,13 +10,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from surefit.learners.neural.kernels.blocks import BLOCK, CACHE_LINE, SIDE, line_of, set_line, zeros
 from surefit.runtime.kernel import Array, kernel, unsigned
-from surefit.runtime.simd import load, prefetch, store
+from surefit.runtime.simd import load, prefetch, prefetch_to_write, store
 
 _HALF = SIDE // 2
 # Beginning and ending a line takes as long as this many visits.
@@ -50,20 +49,6 @@ def _interleaved(_: Any, first: Any, second: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(first, 2)(first, second), emit
-
-
-@intrinsic
-def _reserve(_: Any, array: Any, position: Any) -> Any:
-    """Take a cache line from the other cores, ahead of writing to it."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        int32, data = ir.IntType(32), context.make_array(array)(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(function, [address, int32(1), int32(3), int32(1)])
-
-    return types.void(array, types.intp), emit
 
 
 @kernel(inline=True)
@@ -149,7 +134,7 @@ def multiply_transposed(
         for cell in range(0, SIDE, CACHE_LINE):
             prefetch(vectors, BLOCK + line * SIDE + cell)
             prefetch(factors, BLOCK + line * SIDE + cell)
-            _reserve(written_soon, line * SIDE + cell)
+            prefetch_to_write(written_soon, line * SIDE + cell)
         sums = line_of(result, line) if accumulates else zeros()
         sums = add_multiples(sums, factors, line, SIDE, column_masks[line], vectors)
         set_line(result, line, sums)
