@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pytest
+import sklearn
+from packaging.version import Version
 
 from surefit.core.splits import SplitRule
 from surefit.table import frames
@@ -12,6 +15,11 @@ from surefit.table.dataset import Dataset
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 from surefit.table.large.parted import on_disk
+
+needs_recent_scikit_learn = pytest.mark.skipif(
+    Version(sklearn.__version__) < Version("1.9"),
+    reason="before 1.9, scikit-learn has other parameters, covariances and imports",
+)
 
 
 def features_of(table, **options):

@@ -12,6 +12,7 @@ from sklearn.metrics import log_loss
 
 import surefit
 from surefit.cli import console
+from tests.support import needs_recent_scikit_learn
 
 QUICK = ("--models", "linear")
 
@@ -168,6 +169,7 @@ def test_after_warmup_the_demo_compiles_nothing(tmp_path):
     assert "Compiling" not in finished.stderr
 
 
+@needs_recent_scikit_learn
 def test_predicting_leaves_the_slowest_libraries_unloaded_and_usable(loans, tmp_path):
     surefit.save(surefit.Ridge().fit(loans["income", "grade"], loans["rate"]), tmp_path / "model")
     loans.write_csv(tmp_path / "loans.csv")

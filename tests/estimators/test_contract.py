@@ -20,7 +20,7 @@ from tests.support import wavy
 each_estimator = pytest.mark.parametrize("model", EXAMPLES, ids=lambda each: type(each).__name__)
 
 
-@parametrize_with_checks(EXAMPLES, expected_failed_checks=expected_failures, xfail_strict=False)
+@parametrize_with_checks(EXAMPLES, expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

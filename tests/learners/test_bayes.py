@@ -15,6 +15,7 @@ from surefit import (
     QuadraticDiscriminantAnalysis,
 )
 from surefit.learners.bayes.densities import Distribution
+from tests.support import needs_recent_scikit_learn
 
 DISCRIMINANTS = [LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis]
 
@@ -36,6 +37,7 @@ def assert_alike(ours, theirs, X, y, atol=1e-9):
     )
 
 
+@needs_recent_scikit_learn
 @pytest.mark.parametrize("model", DISCRIMINANTS)
 @pytest.mark.parametrize("shape", [(300, 4, 2), (300, 4, 3), (9000, 70, 3)])
 @pytest.mark.parametrize("shrinkage", [None, 0.3])
@@ -47,6 +49,7 @@ def test_discriminants_match_scikit_learn(model, shape, shrinkage):
     assert_alike(model(shrinkage=shrinkage, standardize=False), peer, X, y)
 
 
+@needs_recent_scikit_learn
 @pytest.mark.parametrize("model", DISCRIMINANTS)
 def test_priors_and_sparse_input(model):
     X, y = clouds(300, 4, 3)
@@ -56,6 +59,7 @@ def test_priors_and_sparse_input(model):
         model(priors=[0.5, 0.2, 0.1]).fit(X, y)
 
 
+@needs_recent_scikit_learn
 def test_automatic_shrinkage_is_the_oracle_approximating_one():
     X, y = clouds(80, 10, 2)
     peer = discriminant_analysis.QuadraticDiscriminantAnalysis(
@@ -113,6 +117,7 @@ def test_lda_on_few_weighted_rows_is_lda_on_their_repeats(standardize, n_distinc
     np.testing.assert_allclose(model.fit(X, y, counts).decision_function(X), expected, atol=1e-6)
 
 
+@needs_recent_scikit_learn
 def test_lda_with_many_classes_matches_scikit_learn():
     X, y = clouds(1500, 3, 50)
     assert_alike(

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from surefit import LogisticRegression
 from surefit.core.splits import SplitRule
+from tests.support import needs_recent_scikit_learn
 
 pytestmark = pytest.mark.filterwarnings("error:The solver stopped", "error:Separation")
 
@@ -29,6 +30,7 @@ def slopes(model, X, y, weights):
     return errors.T @ X, errors.sum(axis=0)
 
 
+@needs_recent_scikit_learn
 @pytest.mark.kernels
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
