@@ -1,6 +1,7 @@
 """What `train` promises besides accuracy: honest intervals, a time limit, and a quick model."""
 
 import tempfile
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -61,8 +62,10 @@ def _time_limits() -> None:
 
 
 def _one_row(predict: Callable[[Any], Any], row: Any) -> str:
-    """Each call follows a pause, as a server's would, so the processor's caches have cooled."""
-    return f"{np.median([timed(partial(predict, row))[0] for _ in range(9)]) * 1e3:.1f}"
+    """Call after call; and after a pause, in which the processor's caches cool."""
+    call = partial(predict, row)
+    busy, idle = timeit.repeat(call, number=1, repeat=25), [timed(call)[0] for _ in range(15)]
+    return f"{np.median(busy) * 1e3:.1f}, {np.median(idle) * 1e3:.1f}"
 
 
 def _shipping(name: str) -> str:
@@ -86,7 +89,7 @@ def main(options: Options) -> None:
     if options.only in "limit" and data.real_tables():
         _time_limits()
     if options.only in "blend" and data.real_tables():
-        print("\nA default blend\n")
+        print("\nA default blend; one row is timed call after call, and after a pause\n")
         print("| table | one row, ms | in pandas | 100,000 rows, s | file, MB | page, s |")
         print("|---|--:|--:|--:|--:|--:|")
         for name in _SHIPPED_TABLES:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,9 +8,15 @@ import scipy.optimize
 import surefit
 from surefit.auto import dossier
 from surefit.auto.blend import Blender
+from surefit.auto.choice import Choice
+from surefit.auto.selection import BASELINE
+from surefit.auto.shipping import final_model
 from surefit.auto.uncertainty import is_within_noise, selection_bias
+from surefit.auto.validation import Trial
 from surefit.core.metrics import METRICS, Outcomes
-from tests.support import wavy
+from surefit.learners.baseline import fit_baseline
+from surefit.runtime.run import Run
+from tests.support import dataset_of, wavy
 
 
 def test_greedy_weights_come_close_to_the_best_possible():
@@ -133,3 +141,15 @@ def test_a_fault_in_the_reports_material_does_not_lose_the_model(monkeypatch):
         model = surefit.AutoRegressor("Ridge").fit(*wavy(100))
     assert model.dossier_.reference_tree is None
     assert model.dossier_.reference_linear is not None
+
+
+def test_a_light_member_keeps_fewer_fold_models_and_the_blend_its_weights():
+    data, candidate = dataset_of(*wavy(50)), replace(BASELINE, is_bagged=True)
+    folds = [
+        fit_baseline(replace(data, target=np.full(50, k + 0.0)), None, Run()) for k in range(5)
+    ]
+    trial = Trial(candidate, None, tuple(folds))
+    choice = Choice([(0.82, trial), (0.11, trial), (0.07, trial)], None, None, None)
+    model, _ = final_model(choice, data, Run(), may_fit=True)
+    expected = 0.82 * np.mean([0, 1, 2, 3, 4]) + 0.11 * np.mean([1, 2, 3]) + 0.07 * np.mean([2, 3])
+    np.testing.assert_allclose(model.scores(data.features, Run()), expected)

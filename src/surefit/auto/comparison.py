@@ -19,6 +19,8 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 
 _FOLDS = {"fast": 4, "default": 5, "best": 8}
+# On this many rows, further folds cost much and add next to nothing.
+_MANY_ROWS, _MOST_FOLDS_ON_MANY_ROWS = 100_000, 6
 
 
 class Comparison(NamedTuple):
@@ -44,7 +46,8 @@ class Ranking(NamedTuple):
 
 def ranked(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> Ranking:
     candidates = choose_candidates(data, settings, positive)
-    n_folds = settings.folds or _FOLDS[settings.effort]
+    most_folds = _MOST_FOLDS_ON_MANY_ROWS if data.n_rows > _MANY_ROWS else math.inf
+    n_folds = settings.folds or int(min(_FOLDS[settings.effort], most_folds))
     validation = CrossValidation(
         data, n_folds, metric_named(settings.metric, data.n_classes), positive
     )

@@ -21,7 +21,7 @@ class AutoSettings(Settings):
     time_limit : float or None, default=None
         Seconds after which the best model so far is returned.
     folds : int or None, default=None
-        Folds of cross-validation. None is 4, 5 or 8, by effort.
+        Folds of cross-validation. None is 4, 5 or 8, by effort, and at most 6 past 100,000 rows.
     keep : {"blend", "best", "simplest"}, default="blend"
         What predicts: a blend of the models if that scores best, the best single model, or the
         simplest that is within noise of it.

@@ -1,6 +1,7 @@
 """From the chosen trials to the one model that predicts."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,9 @@ from surefit.decisions.calibration import CalibratedModel, Calibration
 from surefit.learners.model import Model
 from surefit.runtime.run import Run, Stopped
 from surefit.table.dataset import Dataset
+
+# A member of this weight keeps all of its fold models.
+_FULL_WEIGHT = 0.2
 
 
 def assemble(choice: Choice, models: Sequence[Sequence[Model]], has_classes: bool) -> Model:
@@ -56,8 +60,19 @@ def final_model(
     ]
     if len(refitted) < len(due):
         warnings.append("The winner was not refitted on all rows; its fold models stand in for it.")
-    models = [
-        [refitted[id(trial)]] if id(trial) in refitted else trial.models[-1 if is_forward else 0 :]
-        for _, trial in choice.members
-    ]
+    models: list[Sequence[Model]] = []
+    for place, (weight, trial) in enumerate(choice.members):
+        if id(trial) in refitted:
+            models.append([refitted[id(trial)]])
+        else:
+            models.append(trial.models[-1:] if is_forward else _enough(trial.models, weight, place))
     return assemble(choice, models, data.n_classes > 0), warnings
+
+
+def _enough(models: tuple[Model, ...], weight: float, place: int) -> tuple[Model, ...]:
+    """A member's noise counts by the square of its weight, so a light one needs fewer fold models.
+
+    Each member starts at another fold, so that no rows are left out of all of them.
+    """
+    count, first = max(2, math.ceil(len(models) * weight / _FULL_WEIGHT)), place % len(models)
+    return models if count >= len(models) else (models * 2)[first : first + count]
