@@ -1,3 +1,5 @@
+import gc
+import time
 import weakref
 
 import numpy as np
@@ -192,6 +194,11 @@ def test_the_base_is_near_the_training_mean_and_the_model_can_be_freed(name):
     assert model.explain(X[:1]).base == pytest.approx(model.predict(X).mean(), abs=tolerance)
     held = weakref.ref(model.model_)
     del model
+    # A pool thread lets go of its last job only when it next runs, and compiling leaves cycles.
+    for _ in range(50):
+        if held() is not None:
+            time.sleep(0.02)
+            gc.collect()
     assert held() is None
 
 
