@@ -9,6 +9,7 @@ from surefit.core.errors import counted
 from surefit.estimators.registry import all_estimators
 from surefit.storage.model_file import read_model, write_model
 
+# Found at import, so that a command loads scikit-learn within its `quick_imports`.
 _ESTIMATORS = all_estimators()
 
 
