@@ -24,8 +24,7 @@ from surefit.runtime.pool import usable_cores
 
 OURS = "surefit"
 THREADS = usable_cores()
-# Peers' idle threads spin for a while after their work, and would be charged to the next in line.
-_SETTLING_SECONDS = 0.05
+_GLANCE_SECONDS, _MOST_GLANCES = 0.005, 200
 _HOPELESS_RATIO = 1.3
 
 
@@ -65,8 +64,17 @@ def describe_machine() -> str:
     return f"{name}, {THREADS} threads, Python {platform.python_version()}"
 
 
+def settle() -> None:
+    """Wait for the threads that spin after their work, which would slow the next in line."""
+    for _ in range(_MOST_GLANCES):
+        busy_before = time.process_time()
+        time.sleep(_GLANCE_SECONDS)
+        if time.process_time() - busy_before < _GLANCE_SECONDS / 5:
+            return
+
+
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    time.sleep(_SETTLING_SECONDS)
+    settle()
     started = time.perf_counter()
     result = work()
     return time.perf_counter() - started, result

@@ -5,7 +5,7 @@ import timeit
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from benchmarks.harness import OURS
+from benchmarks.harness import OURS, settle
 
 Work = Callable[[], Any]
 # A peer's first run counts if it takes this long, since warming up is then no part of it.
@@ -41,11 +41,12 @@ def typical_seconds(work: Work, repeats: int) -> float:
 
 
 def measure(case: str, works: Mapping[str, Work], repeats: int) -> Gap:
-    """Our work goes first, since the peers' threads spin for a while after theirs."""
+    settle()
     works[OURS]()
     ours, peers = typical_seconds(works[OURS], repeats), {}
     for name, work in works.items():
         if name != OURS:
+            settle()
             peers[name] = _once(work)
             if peers[name] < _LONG_SECONDS:
                 peers[name] = typical_seconds(work, repeats)
