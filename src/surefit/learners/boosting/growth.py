@@ -55,7 +55,7 @@ def add_trees(work: Workspace, trees: Trees, first: int, stop: int) -> None:
         _serve(board, member, work, *arrays, first, stop)
 
     with team.team(len(work.tiles.tallies), most_tasks, serve) as board:
-        serve(board, 0)
+        serve(board, team.LEADER)
 
 
 @kernel
@@ -70,31 +70,22 @@ def _serve(
     first: int,
     stop: int,
 ) -> None:
-    """Perform tasks until the trees are done. Member 0 leads."""
-    ticket, step, tree = 0, UPDATE, first - 1
+    """Perform tasks until the trees are done."""
+    posted, tree = UPDATE, first - 1
     while True:
-        if member == 0:
-            team.await_tasks(board, ticket)
-            tree += step == UPDATE
-            if tree == stop:
+        step, task = team.next_task(board, member)
+        if task == team.NO_TASK:
+            tree += posted == UPDATE
+            if member != team.LEADER or tree == stop:
                 return
-            step = next_step(work, step, tree, splits[tree], n_splits, values[tree], weights[tree])
-            ticket = team.post(board, step, _count_tasks(work, step))
+            arrays = splits[tree], n_splits, values[tree], weights[tree]
+            posted = next_step(work, posted, tree, *arrays)
+            team.post(board, posted, _count_tasks(work, posted))
+        elif step == SEARCH:
+            tile, number = divmod(task, _count_searches(work.growing))
+            search_tile(work, number, tile, member)
         else:
-            ticket = team.next_ticket(board, ticket)
-            if ticket < 0:
-                return
-        n_performed = 0
-        for turn in range(team.task_count(ticket)):
-            task = team.claim(board, ticket, member, turn)
-            if task >= 0:
-                if team.step_of(ticket) == SEARCH:
-                    tile, number = divmod(task, _count_searches(work.growing))
-                    search_tile(work, number, tile, member)
-                else:
-                    perform(work, team.step_of(ticket), task, member, values)
-                n_performed += 1
-        team.hand_in(board, n_performed)
+            perform(work, step, task, member, values)
 
 
 @kernel(inline=True)

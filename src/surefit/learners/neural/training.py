@@ -124,4 +124,4 @@ class Trainer:
 
         most_tasks = len(self._errors.totals) + 1 + self._shape.n_blocks + n_term_parts
         with team.team(size, most_tasks, take_part) as board:
-            take_part(board, 0)
+            take_part(board, team.LEADER)

@@ -65,65 +65,50 @@ def serve(
     rules: Rules,
     orders: Orders,
 ) -> None:
-    """Perform tasks until the orders are carried out. Member 0 leads."""
+    """Perform tasks until the orders are carried out."""
     rows, bounds, tile_rows, n_term_parts, first_step, is_training, n_rounds_begun = orders
     values, deltas, scratch = tiles.signals, errors.signals, learning.scratch[member]
     n_stages = (len(network.layers) - 1) * (2 if is_training else 1)
     n_passes = n_stages if is_training and network.normalises else 1
     stages_per_pass, rounds_per_batch = n_stages // n_passes, n_passes + is_training
-    n_blocks, ticket = len(network.blocks), 0
+    n_blocks, transposed = len(network.blocks), learning.transposed
     while True:
-        if member == 0:
-            team.await_tasks(board, ticket)
-            ticket = _post_next_round(board, orders, n_passes, 1 + n_blocks + n_term_parts)
+        kind, task = team.next_task(board, member)
+        if task == team.NO_TASK:
+            if member != team.LEADER or n_rounds_begun[0] == (len(bounds) - 1) * rounds_per_batch:
+                return
+            _post_next_round(board, orders, n_passes, 1 + n_blocks + n_term_parts)
+            continue
+        # Only a member that holds a task can be sure that the round has not moved on.
+        number, round_in_batch = divmod(n_rounds_begun[0] - 1, rounds_per_batch)
+        own_rows, step_number = rows[bounds[number] : bounds[number + 1]], first_step + number
+        key = scramble(rules.seed, step_number)
+        batch = Batch(own_rows, tile_rows, is_training, rules.dropout * is_training, key)
+        if kind == PASS:
+            first = round_in_batch * stages_per_pass
+            for stage in range(first, first + stages_per_pass):
+                _pass(network, transposed, inputs, examples, tiles, errors, batch, task, stage)
+            continue
+        rate, penalty = rate_at(rules.schedule, step_number), rules.alpha / len(own_rows)
+        decay, part = rules.weight_decay, task - n_blocks - 1
+        step = Step(rules.optimiser, step_number, rate, penalty, decay, learning.state)
+        if task == 0:
+            update_units(network, values.tallies, deltas.tallies, batch, step, scratch)
+        elif task <= n_blocks:
+            update_block(network, values, deltas, learning, batch, step, scratch, task - 1)
         else:
-            ticket = team.next_ticket(board, ticket)
-        if ticket < 0:
-            return
-        n_performed = 0
-        for turn in range(team.task_count(ticket)):
-            task = team.claim(board, ticket, member, turn)
-            if task < 0:
-                continue
-            n_performed += 1
-            # Only a member that holds a task can be sure that the round has not moved on.
-            this_round = n_rounds_begun[0] - 1
-            number = this_round // rounds_per_batch
-            own_rows, step_number = rows[bounds[number] : bounds[number + 1]], first_step + number
-            key = scramble(rules.seed, step_number)
-            batch = Batch(own_rows, tile_rows, is_training, rules.dropout * is_training, key)
-            if team.step_of(ticket) == PASS:
-                first, transposed = (
-                    this_round % rounds_per_batch * stages_per_pass,
-                    learning.transposed,
-                )
-                for stage in range(first, first + stages_per_pass):
-                    _pass(network, transposed, inputs, examples, tiles, errors, batch, task, stage)
-                continue
-            rate, penalty = rate_at(rules.schedule, step_number), rules.alpha / len(own_rows)
-            decay, part = rules.weight_decay, task - n_blocks - 1
-            step = Step(rules.optimiser, step_number, rate, penalty, decay, learning.state)
-            if task == 0:
-                update_units(network, values.tallies, deltas.tallies, batch, step, scratch)
-            elif task <= n_blocks:
-                update_block(network, values, deltas, learning, batch, step, scratch, task - 1)
-            else:
-                update_terms(network, inputs, deltas, learning, batch, step, part, n_term_parts)
-        team.hand_in(board, n_performed)
+            update_terms(network, inputs, deltas, learning, batch, step, part, n_term_parts)
 
 
 @kernel(inline=True)
-def _post_next_round(board: Array, orders: Orders, n_passes: int, n_updates: int) -> int:
-    """Returns its ticket, or -1 after the last batch."""
-    this_round, rounds_per_batch = orders.n_rounds_begun[0], n_passes + orders.is_training
-    number = this_round // rounds_per_batch
-    if number == len(orders.bounds) - 1:
-        return -1
+def _post_next_round(board: Array, orders: Orders, n_passes: int, n_updates: int) -> None:
+    number, round_in_batch = divmod(orders.n_rounds_begun[0], n_passes + orders.is_training)
     orders.n_rounds_begun[0] += 1
-    if this_round % rounds_per_batch == n_passes:
-        return int(team.post(board, UPDATE, n_updates))
-    n_rows = orders.bounds[number + 1] - orders.bounds[number]
-    return int(team.post(board, PASS, -(-n_rows // orders.tile_rows)))
+    if round_in_batch == n_passes:
+        team.post(board, UPDATE, n_updates)
+    else:
+        n_rows = orders.bounds[number + 1] - orders.bounds[number]
+        team.post(board, PASS, -(-n_rows // orders.tile_rows))
 
 
 @kernel(inline=True)
