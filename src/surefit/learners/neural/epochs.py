@@ -18,7 +18,7 @@ from surefit.table.dataset import Dataset
 # A loss has diverged if it is above this, and this many times the first network's.
 _DIVERGED = 20
 _MOST_RECOVERIES = 12
-_PROBE_ROWS = 128
+_PROBE_ROWS = 32
 
 
 class Epochs:
