@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 import surefit
 from surefit import SVC, CalibratedClassifier, OneVsOneClassifier, OneVsRestClassifier
-from surefit.estimators import base
+from surefit.estimators import reading
 from surefit.learners.multiclass import Reduction
 from tests.support import wavy
 
@@ -113,7 +113,7 @@ def test_a_class_of_one_row_is_calibrated_too():
 def test_column_kinds_are_decided_once_for_all_copies(wrapper, monkeypatch):
     X, y = four_classes()
     table = pl.DataFrame(X).with_columns(side=np.where(X[:, 0] > 0, "right", "left"))
-    monkeypatch.setattr(base, "infer_schema", infer_schema := Mock(wraps=base.infer_schema))
+    monkeypatch.setattr(reading, "infer_schema", infer_schema := Mock(wraps=reading.infer_schema))
     model = wrapper(surefit.LogisticRegression()).fit(table, y)
     assert infer_schema.call_count == 1
     # A pipeline is foreign to the wrapper, so each copy of it reads its own rows.

@@ -4,7 +4,6 @@ import collections
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Any
 
 from surefit import version
@@ -18,6 +17,7 @@ from surefit.cluster.connection import (
 )
 from surefit.core.errors import ClusterError
 from surefit.runtime.pool import pool
+from surefit.runtime.records import record
 from surefit.runtime.run import Run, Stopped
 
 _BATCHES_PER_THREAD, _MOST_TRIES = 2, 4
@@ -33,7 +33,7 @@ class _Sealed:
         self.value = value
 
 
-@dataclass(frozen=True)
+@record
 class _TaskRun(Run):
     """Dask cannot stop a running task, which would keep its worker from the work that follows."""
 

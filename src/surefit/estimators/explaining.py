@@ -1,6 +1,5 @@
 """The methods by which any fitted estimator explains itself."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from surefit.core.errors import InputError, quoted
 from surefit.core.metrics import metric_named
 from surefit.estimators.explanations import DependenceTable, Explanation, ImportanceTable, Outputs
 from surefit.estimators.partitions import computed
+from surefit.estimators.reading import Reading
 from surefit.explain.budget import Predict
 from surefit.explain.contributions import contributions
 from surefit.explain.dependence import partial_dependence
@@ -20,18 +20,10 @@ from surefit.learners.model import predictions
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames, target
-from surefit.table.dataset import Dataset
 from surefit.table.features import Features
-from surefit.table.schema import Schema
 
 
-class Explaining:
-    model_: Any
-    schema_: Schema
-    n_jobs: int | None
-    _features: Callable[[Any], Features]
-    _dataset: Callable[..., tuple[Dataset, Any]]
-
+class Explaining(Reading):
     def explain(self, X: Any, reference: Any = None) -> Explanation:
         """Each row's score as a base value plus a contribution from each column.
 

@@ -26,8 +26,6 @@ from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames
 from surefit.table.features import Features
-from surefit.table.large.parted import LargeTable
-from surefit.table.schema import Schema
 
 
 @settings
@@ -113,16 +111,6 @@ class Lesson:
         """These `rows` of X, which are distinct and ascending."""
         table = self.table if len(rows) == len(self.target) else _safe_indexing(self.table, rows)
         return table if columns is None else np.asarray(table)[:, columns]
-
-
-class _AlreadyRead(LargeTable):
-    """An X that hands over its own features."""
-
-    def __init__(self, features: Features) -> None:
-        self._features, self.shape = features, (features.n_rows, features.schema.width)
-
-    def features(self, schema: Schema) -> Features:
-        return self._features
 
 
 class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
@@ -252,7 +240,7 @@ class Wrapper(MetaEstimatorMixin, Estimator, WrapperSettings):
         own = copy._start_run()
         shared = replace(run, threads=min(run.threads, own.threads), deadline=own.deadline)
         extras = (per_row.get(name) for name in ("sample_weight", "groups", "times"))
-        copy._fit(*copy._dataset(features.schema, _AlreadyRead(features), y, *extras), shared)
+        copy._fit(*copy._dataset(features.schema, features, y, *extras), shared)
         return Copies((copy,), (columns,))
 
 

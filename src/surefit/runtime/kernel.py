@@ -57,8 +57,15 @@ def kernel(
 def read_only(array: Array) -> Array:
     """A contiguous, read-only view, so that a kernel compiles once for whatever a user passes."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
+
+
+def flat_cells(matrix: Array) -> Array:
+    """As `read_only`, in one dimension: by column if the matrix lies so, or else by row."""
+    cells = matrix.ravel("A")
+    cells.setflags(write=False)
+    return cells
 
 
 class Strided(NamedTuple):
@@ -74,6 +81,5 @@ class Strided(NamedTuple):
 
 def strided(matrix: Array) -> Strided:
     n_rows, n_columns = matrix.shape
-    if matrix.flags.f_contiguous:
-        return Strided(read_only(matrix.T.reshape(-1)), 1, n_rows)
-    return Strided(read_only(matrix.reshape(-1)), n_columns, 1)
+    cells = flat_cells(matrix)
+    return Strided(cells, 1, n_rows) if matrix.flags.f_contiguous else Strided(cells, n_columns, 1)

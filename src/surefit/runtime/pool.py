@@ -24,6 +24,13 @@ def usable_cores() -> int:
     return min(cores, int(requested) or cores) if requested.isdigit() else cores
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """None and -1 mean all usable cores, -2 all but one."""
+    if n_jobs is None:
+        return usable_cores()
+    return n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs)
+
+
 def free_memory() -> int:
     """Bytes that can still be allocated, within a container's limit if there is one."""
     free = psutil.virtual_memory().available

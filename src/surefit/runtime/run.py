@@ -4,10 +4,11 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Protocol, TypeVar
 
-from surefit.runtime.pool import free_memory, pool, usable_cores
+from surefit.runtime.pool import count_threads, free_memory, pool, usable_cores
+from surefit.runtime.records import record
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,7 +35,7 @@ class Workers(Protocol):
         """Wait for the jobs, and raise the first failure."""
 
 
-@dataclass(frozen=True)
+@record
 class Run:
     """Passed to everything that may take long.
 
@@ -53,10 +54,8 @@ class Run:
 
     @classmethod
     def on(cls, n_jobs: int | None) -> "Run":
-        """A run on `n_jobs` threads. None and -1 mean all usable cores, -2 all but one."""
-        if n_jobs is None:
-            return cls()
-        return cls(n_jobs if n_jobs > 0 else max(1, usable_cores() + 1 + n_jobs))
+        """A run on the threads that `n_jobs` stands for."""
+        return cls(count_threads(n_jobs))
 
     @property
     def seconds_left(self) -> float:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import polars as pl
 import scipy.sparse
 
 from surefit.core.errors import InputError, RowError, listed, quoted
-from surefit.runtime.kernel import Array, kernel, read_only, strided
+from surefit.runtime.kernel import Array, flat_cells, kernel, read_only
 from surefit.runtime.parts import Absent, Parts
+from surefit.runtime.records import record
 from surefit.runtime.run import Run
 from surefit.runtime.shards import merge_shards, shards_of
 from surefit.runtime.simd import largest, load, splat, total
@@ -29,7 +30,7 @@ _FEWEST_CELLS_FOR_THREADS = 1 << 21
 _LANES = 16
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Features:
     """Three blocks over the same rows.
 
@@ -51,6 +52,11 @@ class Features:
     @property
     def n_rows(self) -> int:
         return len(self.numbers)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the table that was read."""
+        return self.n_rows, self.schema.width
 
     @property
     def n_sparse(self) -> int:
@@ -231,7 +237,7 @@ def _find_unusual(cells: Array) -> tuple[int, int]:
 
 def _has_missing(numbers: Array, schema: Schema, threads: int) -> bool:
     """Whether any number is missing. Infinity is refused here, for every learner."""
-    cells = strided(numbers).cells
+    cells = flat_cells(numbers)
     if len(cells) < _FEWEST_CELLS_FOR_THREADS:
         n_unusual, n_infinite = _find_unusual(cells)
     else:

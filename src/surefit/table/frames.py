@@ -98,9 +98,7 @@ def are_numbers(table: Any) -> list[bool]:
     if isinstance(table, np.ndarray):
         return [table.dtype.kind in "fiub"] * table.shape[1]
     if isinstance(table, pl.DataFrame):
-        types: list[Any] = list(map(type, table.dtypes))
-        verdicts = {each: each.is_float() or each.is_integer() for each in set(types)}
-        return list(map(verdicts.__getitem__, types))
+        return list(map(_NUMBER_TYPES.__contains__, map(type, table.dtypes)))
     # Pandas lists its types at a high fixed cost, and a low one for each column.
     is_wide = table.shape[1] > _FEW_COLUMNS
     dtypes = table.dtypes.tolist() if is_wide else (column.dtype for column in columns_of(table))

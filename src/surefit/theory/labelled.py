@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from surefit.core.errors import InputError, counted
-from surefit.estimators.base import require_same_index
 from surefit.estimators.partitions import computed
+from surefit.estimators.reading import require_same_index
 from surefit.runtime.kernel import Array
 from surefit.table import frames
 
