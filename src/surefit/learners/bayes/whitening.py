@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from surefit.core.errors import InputError
 from surefit.learners.bayes.settings import DiscriminantSettings
-from surefit.learners.linear.solvers.exact import inverse_root
+from surefit.learners.linear.solvers.cholesky import inverse_root
 from surefit.learners.linear.terms import Terms
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run

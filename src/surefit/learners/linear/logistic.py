@@ -12,8 +12,9 @@ from surefit.learners.linear.paths.span import SpanPath
 from surefit.learners.linear.problem import Problem, problem_of
 from surefit.learners.linear.separation import lone_separators, separation_warning
 from surefit.learners.linear.settings import LogisticSettings
+from surefit.learners.linear.solvers.cholesky import inverse_root
 from surefit.learners.linear.solvers.curvature import FullCurvature, sample_size
-from surefit.learners.linear.solvers.exact import aliased_terms, factorise, inverse_root
+from surefit.learners.linear.solvers.exact import aliased_terms, factorise
 from surefit.learners.linear.solvers.newton import Newton
 from surefit.learners.linear.solvers.objective import Objective
 from surefit.learners.linear.terms import Terms

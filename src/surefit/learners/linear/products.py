@@ -141,6 +141,21 @@ def add_sparse_sums(matrix: SparseRows, start: int, factors: Array, sums: Array)
 
 
 @kernel
+def add_sparse_round_trip(
+    matrix: SparseRows, start: int, weights: Array, coefficients: Array, scores: Array, sums: Array
+) -> None:
+    """`add_sparse_product`, then scores *= weights, then `add_sparse_sums` of those."""
+    for row in range(len(scores)):
+        cells = range(matrix.starts[start + row], matrix.starts[start + row + 1])
+        score = scores[row]
+        for cell in cells:
+            score += matrix.values[cell] * coefficients[matrix.columns[cell]]
+        scores[row] = score = score * weights[row]
+        for cell in cells:
+            sums[matrix.columns[cell]] += matrix.values[cell] * score
+
+
+@kernel
 def add_sparse_gram(
     matrix: SparseRows, rows: Array, row_factors: Array, tile: Array, cross: Array, half: Array
 ) -> None:

@@ -79,7 +79,7 @@ class Terms:
     def first_sparse(self) -> int:
         return 1 + len(self.centre)
 
-    @property
+    @cached_property
     def has_sparse(self) -> bool:
         return self.count > self.first_sparse
 
@@ -187,42 +187,64 @@ class Terms:
     def _is_wide_for(self, n_outputs: int) -> bool:
         return 1 < n_outputs <= _MOST_WIDE_OUTPUTS and self.first_sparse >= _NARROWEST_WIDE
 
+    def _dense_times(self, rows: slice, solution: Array) -> Array:
+        split = self.first_sparse
+        if len(solution) > 1 and not self._is_wide_for(len(solution)):
+            return np.asarray(solution[:, :split] @ self._shard_tile(rows).T)
+        scores = np.empty((len(solution), rows.stop - rows.start))
+        if len(solution) > 1:
+            products.fill_wide_product(self._shard_tile(rows), read_only(solution), scores)
+            return scores
+        scores.fill(solution[0, 0] if self.has_intercept else 0)
+        if split > 1:
+            slopes = solution[0, 1:split] * self._source.factors
+            products.add_dense_product(
+                self._source.matrix, rows.start, self.centre, slopes, scores[0]
+            )
+        return scores
+
+    def _fill_dense_sums(self, rows: slice, factors: Array, sums: Array) -> None:
+        """Their part of `sums` starts as zeros."""
+        split = self.first_sparse
+        if self._is_wide_for(len(factors)):
+            products.add_wide_sums(self._shard_tile(rows), read_only(factors), sums)
+        elif len(factors) > 1:
+            sums[:, :split] = factors @ self._shard_tile(rows)
+        else:
+            sums[0, 0] = factors.sum() if self.has_intercept else 0
+            if split > 1:
+                known, dense = (self._source.matrix, rows.start, self.centre), sums[0, 1:split]
+                products.add_dense_sums(*known, factors[0], dense)
+                dense *= self._source.factors
+
     def times(self, rows: slice, solution: Array) -> Array:
         """The shard's scores, as (outputs, rows)."""
-        split = self.first_sparse
-        if self._is_wide_for(len(solution)):
-            scores = np.empty((len(solution), rows.stop - rows.start))
-            products.fill_wide_product(self._shard_tile(rows), read_only(solution), scores)
-        elif len(solution) > 1:
-            scores = solution[:, :split] @ self._shard_tile(rows).T
-        else:
-            scores = np.full((1, rows.stop - rows.start), solution[0, 0] * self.has_intercept)
-            if split > 1:
-                known = self._source.matrix, rows.start, self.centre
-                slopes = solution[0, 1:split] * self._source.factors
-                products.add_dense_product(*known, slopes, scores[0])
+        scores = self._dense_times(rows, solution)
         for output in range(len(solution) * self.has_sparse):
-            sparse = np.ascontiguousarray(solution[output, split:])
+            sparse = np.ascontiguousarray(solution[output, self.first_sparse :])
             products.add_sparse_product(self._sparse, rows.start, sparse, scores[output])
         return scores
 
     def sums(self, rows: slice, factors: Array) -> Array:
         """The shard's terms summed with each line of `factors` (outputs, rows)."""
         sums, split = np.zeros((len(factors), self.count)), self.first_sparse
-        if self._is_wide_for(len(factors)):
-            products.add_wide_sums(self._shard_tile(rows), read_only(factors), sums)
-        elif len(factors) > 1:
-            sums[:, :split] = factors @ self._shard_tile(rows)
-        else:
-            sums[0, 0] = factors.sum() * self.has_intercept
-            if split > 1:
-                known, dense = (self._source.matrix, rows.start, self.centre), sums[0, 1:split]
-                products.add_dense_sums(*known, factors[0], dense)
-                dense *= self._source.factors
+        self._fill_dense_sums(rows, factors, sums)
         for output in range(len(factors) * self.has_sparse):
             products.add_sparse_sums(
                 self._sparse, rows.start, factors[output], sums[output, split:]
             )
+        return sums
+
+    def gram_times(self, rows: slice, weights: Array, vector: Array) -> Array:
+        """The `sums` of the weighted `times` of one output, reading each sparse row only once."""
+        scores, sums = self._dense_times(rows, vector), np.zeros(vector.shape)
+        if self.has_sparse:
+            own = 0, slice(self.first_sparse, None)
+            known = self._sparse, rows.start, weights, vector[own]
+            products.add_sparse_round_trip(*known, scores[0], sums[own])
+        else:
+            scores *= weights
+        self._fill_dense_sums(rows, scores, sums)
         return sums
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from surefit.core.splits import Split
 from surefit.learners.linear.paths.base import Path
 from surefit.learners.linear.problem import Found
-from surefit.learners.linear.solvers.curvature import cholesky_inverse
+from surefit.learners.linear.solvers.cholesky import cholesky_inverse
 from surefit.learners.linear.solvers.shifted import shifted_solutions
 from surefit.runtime.kernel import Array
 

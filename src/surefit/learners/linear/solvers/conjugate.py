@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from surefit.learners.linear.problem import Found
-from surefit.learners.linear.solvers.curvature import Inverse
+from surefit.learners.linear.solvers.cholesky import Inverse
 from surefit.learners.linear.solvers.objective import LEAST_VALUE, Objective
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, kernel, unsigned
 
 
 def conjugate_gradients(
@@ -32,16 +32,37 @@ def _gains(
     objective: Objective, point: Array, downhill: Array, l2: Array, divide: Inverse
 ) -> Iterator[float]:
     """Move `point` and its `downhill` slopes in place, and yield what each step has gained."""
-    direction = divide(downhill)
-    pull = np.vdot(downhill, direction)
-    while pull > 0:
+    direction, pull = np.zeros(point.shape), np.inf
+    while (pull := _turn(downhill, divide(downhill), pull, direction)) > 0:
         change = objective.curvature_times(direction, objective.run)
-        change += l2 * direction
-        if (bend := np.vdot(direction, change)) <= 0:
+        if (length := _advance(direction, change, l2, pull, point, downhill)) <= 0:
             return
-        point += pull / bend * direction
-        downhill -= pull / bend * change
-        yield pull / bend * pull / 2
-        guess = divide(downhill)
-        pull, before = np.vdot(downhill, guess), pull
-        direction = guess + pull / before * direction
+        yield length * pull / 2
+
+
+@kernel(reorder=True)
+def _turn(downhill: Array, guess: Array, last_pull: float, direction: Array) -> float:
+    """Make `direction` the `guess`, conjugate to the earlier ones. Returns the slope along it."""
+    pull, terms = 0.0, range(unsigned(direction.size))
+    for term in terms:
+        pull += downhill[0, term] * guess[0, term]
+    kept = pull / last_pull
+    for term in terms:
+        direction[0, term] = guess[0, term] + kept * direction[0, term]
+    return pull
+
+
+@kernel(reorder=True)
+def _advance(
+    direction: Array, change: Array, l2: Array, pull: float, point: Array, downhill: Array
+) -> float:
+    """Go to the lowest point along `direction`, and return how far that is; 0 if it is flat."""
+    bend, terms = 0.0, range(unsigned(direction.size))
+    for term in terms:
+        change[0, term] += l2[term] * direction[0, term]
+        bend += direction[0, term] * change[0, term]
+    length = pull / bend if bend > 0 else 0.0
+    for term in terms:
+        point[0, term] += length * direction[0, term]
+        downhill[0, term] -= length * change[0, term]
+    return length

@@ -1,15 +1,12 @@
 """Estimates of the Hessian. They set how fast the solver gets there, never where it ends."""
 
-from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
+from surefit.learners.linear.solvers.cholesky import Inverse, cholesky_inverse
 from surefit.learners.linear.solvers.objective import Objective
-from surefit.runtime.kernel import Array
-
-Inverse = Callable[[Array], Array]
+from surefit.runtime.kernel import Array, kernel, unsigned
 
 _MOST_CELLS_IN_FULL, _MOST_TERMS_BY_CLASS = 600, 40
 _MOST_DENSE_TERMS_IN_BLOCK, _MOST_BLOCK_GROWTHS, _TRUST_IF_WIDE = 1200, 8, 0.01
@@ -61,26 +58,6 @@ def measure_curvature(objective: Objective, n_earlier: int) -> Curvature:
     if n_cells > _MOST_CELLS_IN_FULL or (objective.is_quadratic and objective.n_outputs > 1):
         return SharedCurvature(objective, n_earlier)
     return FullCurvature(objective, sample_size(objective, n_cells, n_earlier))
-
-
-def cholesky_inverse(matrix: Array, extra_diagonal: Array) -> Inverse:
-    """Solves with a symmetric matrix, raising its diagonal as little as makes it definite."""
-    diagonal = matrix.diagonal() + extra_diagonal
-    diagonal = np.where(diagonal > 0, diagonal, 1.0)
-    for boost in (1e-13, 1e-10, 1e-7, 1e-4, 0.1, len(matrix)):
-        raised = matrix.copy()
-        np.fill_diagonal(raised, diagonal * (1 + boost))
-        triangle, fault = lapack.dpotrf(raised.T, overwrite_a=True, clean=False)
-        if not fault:
-            break
-
-    def solve(lines: Array) -> Array:
-        if lines.size > len(triangle):
-            return np.asarray(lapack.dpotrs(triangle, lines.T)[0].T)
-        halfway = blas.dtrsv(triangle, lines.ravel(), trans=True)
-        return np.asarray(blas.dtrsv(triangle, halfway).reshape(lines.shape))
-
-    return solve
 
 
 class FullCurvature:
@@ -183,9 +160,26 @@ class SharedCurvature:
         factors = 1 / np.where(diagonal > 0, diagonal, np.inf)
 
         def divide(gradient: Array) -> Array:
-            block = solve(gradient[:, :split])
-            rest = (gradient[:, split:] - gradient[:, :1] * means) * factors
-            block[:, 0] -= rest @ means
-            return np.concatenate([block, rest], axis=1)
+            return divided_about_means(gradient, solve(gradient[:, :split]), means, factors)
 
         return divide
+
+
+def divided_about_means(gradient: Array, first: Any, means: Array, factors: Array) -> Array:
+    """`first` for the first terms. The rest are times their `factors`, as if they were centred."""
+    result = np.empty(gradient.shape)
+    result[:, : -len(means) or None] = first
+    _divide_the_rest(np.ascontiguousarray(gradient), means, factors, result)
+    return result
+
+
+@kernel(reorder=True)
+def _divide_the_rest(gradient: Array, means: Array, factors: Array, result: Array) -> None:
+    split = gradient.shape[1] - len(means)
+    for output in range(len(gradient)):
+        slopes, steps = gradient[output, split:], result[output, split:]
+        of_constant, shift = gradient[output, 0], 0.0
+        for term in range(unsigned(len(means))):
+            steps[term] = (slopes[term] - of_constant * means[term]) * factors[term]
+            shift += steps[term] * means[term]
+        result[output, 0] -= shift

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from surefit.learners.linear.problem import Problem
+from surefit.learners.linear.solvers.cholesky import inverse_root
 from surefit.learners.linear.solvers.refinement import refine
 from surefit.learners.linear.terms import Terms
 from surefit.learners.linear.tiles import numbers_of, tiles_of
@@ -106,14 +107,6 @@ def factorise(
     if damping.any():
         triangle = np.vstack([triangle, np.eye(count, triangle.shape[1]) * damping[:, None]])
     return independent_columns(triangle, sizes, run)
-
-
-def inverse_root(matrix: Array) -> Array | None:
-    """The upper triangle F with F @ F.T the inverse of `matrix`; None if it has no such root."""
-    if not len(matrix):
-        return matrix.copy()
-    triangle, fault = lapack.dpotrf(matrix.T)
-    return None if fault else lapack.dtrtri(triangle, overwrite_c=True)[0]
 
 
 def raw_sizes(terms: Terms, squares: Array) -> Array:

@@ -11,14 +11,10 @@ from collections.abc import Callable
 import numpy as np
 
 from surefit.learners.linear.problem import Found
+from surefit.learners.linear.solvers.cholesky import Inverse
 from surefit.learners.linear.solvers.conjugate import conjugate_gradients
 from surefit.learners.linear.solvers.coordinate import solve_with_l1
-from surefit.learners.linear.solvers.curvature import (
-    Curvature,
-    Inverse,
-    measure_curvature,
-    sample_size,
-)
+from surefit.learners.linear.solvers.curvature import Curvature, measure_curvature, sample_size
 from surefit.learners.linear.solvers.objective import LEAST_VALUE, Objective
 from surefit.runtime.kernel import Array, kernel, unsigned
 

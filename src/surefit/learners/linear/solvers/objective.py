@@ -211,14 +211,12 @@ class Objective:
         return merge_shards(run, self._shards, answer)
 
     @summed()
-    def curvature_times(self, vectors: Array, run: Run) -> Array:
-        """For squared error: each of the `vectors` times the Hessian."""
+    def curvature_times(self, vector: Array, run: Run) -> Array:
+        """For squared error: one output's `vector` (1, count) times the Hessian."""
         terms, shares = self.terms, self._shares
-
-        def answer(rows: slice) -> Array:
-            return terms.sums(rows, terms.times(rows, vectors) * shares[rows])
-
-        return merge_shards(run, self._shards, answer)
+        return merge_shards(
+            run, self._shards, lambda rows: terms.gram_times(rows, shares[rows], vector)
+        )
 
     def sampling_step(self, n_wanted: float) -> float:
         """The curvature that one of about `n_wanted` sampled rows stands for; 0 to take all."""

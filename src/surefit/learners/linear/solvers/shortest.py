@@ -3,12 +3,15 @@
 Length is measured as a ridge penalty would measure it, without the intercept.
 """
 
+from functools import partial
+
 import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
 from surefit.learners.linear.problem import Found, Problem
 from surefit.learners.linear.solvers.conjugate import conjugate_gradients
+from surefit.learners.linear.solvers.curvature import divided_about_means
 from surefit.learners.linear.solvers.exact import QR_BLOCK, independent_columns, raw_sizes
 from surefit.learners.linear.solvers.objective import Objective
 from surefit.runtime.kernel import Array
@@ -44,11 +47,8 @@ def shortest_by_passes(problem: Problem, tol: float, max_iter: int, run: Run) ->
     """
     objective, terms = Objective.of(problem, run), problem.terms
     means = objective.curvature_sums()[1][1:] * terms.has_intercept
-    factors = problem.penalty_scale[1:] ** -2
-
-    def divide(gradient: Array) -> Array:
-        slopes = (gradient[:, 1:] - gradient[:, :1] * means) * factors
-        return np.column_stack([-slopes @ means, slopes])
-
+    divide = partial(
+        divided_about_means, first=0, means=means, factors=problem.penalty_scale[1:] ** -2
+    )
     start, no_penalty = objective.null_solution(), np.zeros(terms.count)
     return conjugate_gradients(objective, start, no_penalty, divide, tol, max_iter)
