@@ -1,9 +1,12 @@
 """Both linear solvers against LIBLINEAR."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 import scipy.sparse
 from sklearn import svm
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from surefit import LinearSVC, LinearSVR
@@ -21,12 +24,12 @@ def objective(model, X, y, weights):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("method", ["factorised", "conjugate", "coordinate"])
+@pytest.mark.parametrize("method", get_args(fit.Method))
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_the_objective_is_liblinears(method, loss, is_sparse, monkeypatch):
-    monkeypatch.setattr(fit, "_suits_newton", lambda *_: method != "coordinate")
-    monkeypatch.setattr(fit, "_is_narrow", lambda _: method == "factorised")
+    monkeypatch.setattr(fit, "_method_for", lambda *_: method)
+    monkeypatch.setattr(fit, "_TRIAL_PASSES", 5)
     X, signal = wavy(400, 12)
     y, weights = signal + X[:, 4], np.random.default_rng(0).uniform(0.5, 2, 400)
     X[:3] = 0
@@ -64,6 +67,14 @@ def test_raw_columns_of_any_size_converge(loss):
     model = LinearSVC(loss=loss, standardize=False).fit(X, y)
     assert model.model_.has_converged
     assert model.score(X, y) > 0.7
+
+
+@pytest.mark.parametrize("model", [LinearSVR(), LinearSVC(loss="hinge")])
+def test_plain_losses_converge_on_hundreds_of_noisy_columns(model):
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(900, 310)) + generator.normal(size=(900, 1))
+    y = X[:, 0] + 3 * generator.normal(size=900)
+    assert model.fit(X, np.sign(y) if is_classifier(model) else y).model_.has_converged
 
 
 def test_a_solver_that_stops_short_says_so():

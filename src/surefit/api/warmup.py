@@ -34,6 +34,7 @@ def warm_up_margins() -> None:
         (SVC("cv", cv=2), numbers),
         (SVC(tol=1e-8), numbers),
         (SVC(kernel="precomputed"), numbers @ numbers.T),
+        (LinearSVC(), numbers),
         (LinearSVC(), words),
         (LinearSVC(), words[:_N_ROWS]),
         (Perceptron("pocket", max_iter=1), numbers),

@@ -36,14 +36,14 @@ def train(rows: Rows, steps: Array, settings: PerceptronSettings, seed: int, run
     # Each update times the visits before it, from which the average follows at the end.
     delays = np.zeros(rows.n_terms if settings.variant == "averaged" else 0)
     pocket = _Pocket(rows, steps) if settings.variant == "pocket" else None
-    spans, record, patience = rows.spans(n_rows), [], _Patience(settings.n_iter_no_change)
+    span, record, patience = rows.visits_between_checks, [], _Patience(settings.n_iter_no_change)
     for n_passes in range(1, settings.max_iter + 1):
         if settings.shuffle:
             shuffle(order, generator.integers(2**32))
         n_wrong = 0
-        for span in spans:
+        for start in range(0, n_rows, span):
             run.check()
-            visits = order[span], (n_passes - 1) * n_rows + span.start
+            visits = order[start : start + span], (n_passes - 1) * n_rows + start
             n_wrong += _visit(rows, steps, *visits, weights, delays, wrong[n_wrong:])
         if pocket is not None:
             pocket.follow(wrong[:n_wrong], run)

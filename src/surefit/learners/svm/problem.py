@@ -45,10 +45,9 @@ class Problem(NamedTuple):
 
     def times(self, C: float) -> "Problem":
         """The problem with bounds that are C times as wide. C may be infinite."""
-        lower, upper = (
-            np.multiply(bound, C, out=np.zeros(len(bound)), where=bound != 0)
-            for bound in (self.lower, self.upper)
-        )
+        if np.inf > C:
+            return Problem(self.target, C * self.lower, C * self.upper, self.epsilon)
+        lower, upper = np.where(self.lower < 0, -C, 0.0), np.where(self.upper > 0, C, 0.0)
         return Problem(self.target, lower, upper, self.epsilon)
 
     def gains(self, coefficients: Array) -> Array:

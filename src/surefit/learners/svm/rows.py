@@ -7,7 +7,6 @@ import scipy.sparse
 
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import below
-from surefit.runtime.shards import equal_blocks
 from surefit.runtime.simd import prefetch
 
 _LOOK_AHEAD = 6
@@ -50,10 +49,10 @@ class Rows(NamedTuple):
         dense = self.dense.take(rows, axis=0)
         return np.hstack([dense, self.sparse()[rows].toarray()]) if self.n_sparse else dense
 
-    def spans(self, n_visits: int) -> list[slice]:
-        """Stretches of visits to rows that are short enough to answer Ctrl-C between."""
-        n_cells = n_visits * (self.cells_per_row + 10)
-        return equal_blocks(n_visits, 1 + int(n_cells / _CELLS_BETWEEN_CHECKS))
+    @property
+    def visits_between_checks(self) -> int:
+        """So many visits to rows are quick enough to answer Ctrl-C after."""
+        return 1 + int(_CELLS_BETWEEN_CHECKS / (self.cells_per_row + 10))
 
     def times(self, weights: Array, part: slice = slice(None)) -> Array:
         first, stop, _ = part.indices(len(self.dense))

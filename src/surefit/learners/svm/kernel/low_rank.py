@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.linalg
 
-from surefit.learners.svm.linear.curvature import Curvature, Factorised
+from surefit.learners.svm.linear.curvature import Curvature, Factorised, signed_gram
 from surefit.learners.svm.linear.newton import minimise
 from surefit.learners.svm.matrices.matrix import KernelMatrix
 from surefit.learners.svm.matrices.precisions import Matrices
@@ -78,16 +78,16 @@ class _Terms:
         return np.asarray(np.append(plain, values.sum()) @ self._whitening)
 
     def curvature(self, costs: Array) -> Curvature:
-        return Factorised(self._gram, self.count, costs)
+        return Factorised(self._add_gram, self.count, costs)
 
-    def _gram(self, rows: Array, weights: Array) -> Array:
-        def squares(part: slice) -> Array:
-            roots = np.sqrt(weights[part])
-            block = np.empty((len(self._whitening), len(roots)))
-            values = self._matrix.block(self._landmarks, self._rows[rows[part]], self._run)
-            np.multiply(values, roots, out=block[:-1])
-            block[-1] = roots
-            return np.asarray(block @ block.T)
+    def _columns(self, rows: Array, factors: Array) -> Array:
+        columns = np.empty((len(self._whitening), len(rows)))
+        values = self._matrix.block(self._landmarks, self._rows[rows], self._run)
+        np.multiply(values, factors, out=columns[:-1])
+        columns[-1] = factors
+        return columns
 
-        plain = merge_shards(self._run, shards_of(len(rows), 2 * len(self._landmarks)), squares)
-        return np.asarray(self._whitening.T @ plain @ self._whitening)
+    def _add_gram(self, rows: Array, weights: Array, total: Array) -> None:
+        if len(rows):
+            plain = signed_gram(self._columns, rows, weights, len(self._whitening), self._run)
+            total += self._whitening.T @ plain @ self._whitening

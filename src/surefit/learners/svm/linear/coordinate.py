@@ -5,6 +5,8 @@ that row's nonzero terms. Rows that are held firmly at a bound sit out until the
 duality gap.
 """
 
+import itertools
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,6 +25,8 @@ _PASSES_BETWEEN_CHECKS = 10
 _SHORTEST_PASS = 0.02
 # A row sits out if it presses on its bound by this share of the last worst violation.
 _FIRM_SHARE = 0.1
+# Any factor below 2 still gains. This one saves a quarter to a half of the passes.
+_OVERSHOOT = 1.6
 
 
 def descend(
@@ -46,27 +50,35 @@ def descend(
 def stages(
     rows: Rows, problem: LinearProblem, seed: int, run: Run
 ) -> Iterator[tuple[Array, Array, int]]:
-    """Ever better weights and coefficients, with the work so far in passes over all rows."""
-    n_rows, generator = len(rows.dense), np.random.default_rng(seed)
+    """Ever better weights and coefficients, with the work so far in passes over all rows.
+
+    Each is an average over its stage, later sweeps counting more. The sweeps jitter about the
+    optimum, which costs the primal objective far more than the dual.
+    """
+    n_rows = len(rows.dense)
     weights, coefficients = np.zeros(rows.n_terms), np.zeros(n_rows)
     # A row of zeros has no curvature, and goes straight to a bound.
-    curvatures = np.maximum(rows.squared_lengths() + problem.softness, 1e-300)
-    n_passes, violation = 0.0, np.inf
+    curvatures = np.maximum(rows.squared_lengths() + problem.softness, 1e-300) / _OVERSHOOT
+    keys = itertools.count(int(np.random.default_rng(seed).integers(2**31)))
+    n_passes, violation, span = 0.0, np.inf, rows.visits_between_checks
     while True:
         order, limit, first_violation = np.arange(n_rows), n_passes + _PASSES_BETWEEN_CHECKS, None
+        average, n_sweeps = np.zeros(n_rows), 0
         while len(order) and n_passes < limit:
-            shuffle(order, generator.integers(2**32))
+            shuffle(order, next(keys))
             n_passes += max(len(order) / n_rows, _SHORTEST_PASS)
             firmly, violation, n_kept = _FIRM_SHARE * violation, 0.0, 0
-            for span in rows.spans(len(order)):
+            for start in range(0, len(order), span):
                 run.check()
-                state = curvatures, coefficients, weights, order
-                worst, n_kept = _sweep(rows, problem, *state, span.start, span.stop, firmly, n_kept)
+                state, stop = (curvatures, coefficients, weights), min(start + span, len(order))
+                worst, n_kept = _sweep(rows, problem, *state, order, start, stop, firmly, n_kept)
                 violation = max(violation, worst)
+            n_sweeps += 1
+            average += 2 / (n_sweeps + 1) * (coefficients - average)
             order, first_violation = order[:n_kept], first_violation or violation
             if violation <= _PROGRESS_BETWEEN_CHECKS * first_violation:
                 break
-        yield weights, coefficients, int(np.ceil(n_passes))
+        yield rows.transposed_times(average, 0), average, math.ceil(n_passes)
 
 
 @kernel

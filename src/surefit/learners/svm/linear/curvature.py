@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse.linalg
 
 from surefit.core.errors import InputError
+from surefit.learners.linear.solvers.cholesky import cholesky_inverse
 from surefit.learners.svm.rows import Rows, add_row, row_times
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
-from surefit.runtime.shards import equal_blocks, merge_shards
+from surefit.runtime.shards import equal_blocks, merge_shards, shards_of
 
 _RESIDUAL_SHARE = 0.1
 _MOST_CONJUGATE_STEPS = 200
@@ -29,25 +29,43 @@ class Curvature(Protocol):
 class Factorised:
     """For few terms. The sum is updated as rows come and go, which they do less and less.
 
-    `gram(rows, weights)` is the weighted sum of those rows' outer products.
+    `add_gram(rows, weights, total)` adds those rows' weighted outer products to `total`, of which
+    only the lower triangle is read. The weights may be negative.
     """
 
-    def __init__(self, gram: Callable[[Array, Array], Array], n_terms: int, costs: Array) -> None:
-        self._gram, self._costs = gram, costs
+    def __init__(
+        self, add_gram: Callable[[Array, Array, Array], None], n_terms: int, costs: Array
+    ) -> None:
+        self._add_gram, self._costs = add_gram, costs
         self._members, self._sum = np.zeros(len(costs), np.bool_), np.zeros((n_terms, n_terms))
 
     def solve(self, members: Array, tightness: float, gradient: Array) -> Array:
         (changed,) = (members != self._members).nonzero()
         if len(changed) > np.count_nonzero(members):
             (changed,), self._sum[:] = members.nonzero(), 0
-        has_joined = members[changed]
-        if len(joined := changed[has_joined]):
-            self._sum += self._gram(joined, self._costs[joined])
-        if len(joined) < len(changed):
-            left = changed[~has_joined]
-            self._sum -= self._gram(left, self._costs[left])
+        costs = self._costs[changed]
+        self._add_gram(changed, np.where(members[changed], costs, -costs), self._sum)
         self._members[:] = members
-        return _solve_regularised(tightness * self._sum, gradient)
+        _require_finite(self._sum.diagonal())
+        return cholesky_inverse(self._sum, 1 / tightness)(gradient / tightness)
+
+
+def signed_gram(
+    columns_of: Callable[[Array, Array], Array], rows: Array, weights: Array, width: int, run: Run
+) -> Array:
+    """The rows' weighted outer products. `columns_of(rows, factors)` is a column for each row."""
+
+    def squares(part: slice) -> Array:
+        own = weights[part]
+        order, n_left = np.argsort(own > 0, kind="stable"), np.count_nonzero(own < 0)
+        columns = columns_of(rows[part][order], np.sqrt(np.abs(own[order])))
+        left, joined = columns[:, :n_left], columns[:, n_left:]
+        gram = joined @ joined.T
+        return np.asarray(np.subtract(gram, left @ left.T, out=gram) if n_left else gram)
+
+    # Each shard answers with a square, which must be small beside its cells.
+    n_shards = min(len(shards_of(len(rows), 2 * width)), 1 + len(rows) // (2 * width))
+    return merge_shards(run, equal_blocks(len(rows), n_shards), squares)
 
 
 class Iterated:
@@ -87,21 +105,6 @@ def _require_finite(diagonal: Array) -> None:
     """No other entry of a sum of outer products is larger."""
     if not diagonal.max() < np.inf:
         raise InputError("The columns' squares overflow. Standardise X, or lower C.")
-
-
-def _solve_regularised(gram: Array, vector: Array) -> Array:
-    """(I + gram)⁻¹ vector"""
-    diagonal, excess = np.abs(gram.diagonal()), 1e-13
-    _require_finite(diagonal)
-    while True:
-        # Huge columns swamp the identity, and rounding can then make the matrix indefinite.
-        system = gram.copy(order="F")
-        system.ravel("F")[:: len(system) + 1] += 1 + excess * diagonal
-        _, solution, failure = scipy.linalg.lapack.dposv(system, vector, overwrite_a=True)
-        if not failure:
-            return np.asarray(solution)
-        excess *= 100
-        diagonal = np.maximum(diagonal, excess * diagonal.max())
 
 
 @kernel

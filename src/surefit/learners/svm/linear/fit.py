@@ -1,27 +1,35 @@
 """Linear support vector machines, for tall or sparse tables."""
 
+from dataclasses import replace
+from typing import Literal
+
 import numpy as np
 
 from surefit.core.stored import stored
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.multiclass import MarginModel, Reduction
 from surefit.learners.svm.linear.coordinate import descend
-from surefit.learners.svm.linear.curvature import Curvature, Factorised, Iterated
 from surefit.learners.svm.linear.newton import minimise
 from surefit.learners.svm.linear.problem import Linear
+from surefit.learners.svm.linear.terms import RowTerms
 from surefit.learners.svm.problem import Problems, stopped_short
 from surefit.learners.svm.rows import Rows
 from surefit.learners.svm.scaling import linear_rows
 from surefit.learners.svm.settings import LinearSVCSettings, LinearSVRSettings
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
-from surefit.runtime.shards import merge_shards, shards_of
 from surefit.table.dataset import Dataset
 from surefit.table.features import Features
 
-# Factorising costs a row its terms squared, and the other methods only its nonzero ones.
-_MOST_TERMS_TO_FACTORISE = 300
-_MOST_SQUARES_PER_CELL = 3000
+Method = Literal["coordinate", "factorised", "iterated", "coordinate, then factorised"]
+
+# Squared slacks need so few steps that making the matrix dominates. Plain ones need about fifty,
+# and are worth factorising while that costs no more than some ten passes of coordinate descent.
+_FEW_TERMS, _MOST_TERMS_TO_FACTORISE, _MOST_CUBES_PER_CELL = 300, 1200, 2000
+# Classes that are nearly separable need fewer passes than this. Others can need many thousands.
+_TRIAL_PASSES = 300
+# Below this, threads would spend their time waiting for one another to leave Python.
+_FEWEST_CELLS_FOR_THREADS = 100_000
 
 
 @stored
@@ -49,16 +57,22 @@ def fit_linear_machine(
         problems = problems._replace(centre=0.0)
     encoder, scaling, rows = linear_rows(data, standardize, settings.fit_intercept, run)
     is_squared = settings.loss.startswith("squared")
-    terms = _Terms(rows, run) if _suits_newton(rows, is_squared) else None
-    limits = is_squared, settings.tol, settings.max_iter
+    method, tol, seed = _method_for(rows, is_squared, data.n_classes), settings.tol, data.rule.seed
+    terms = RowTerms(rows, method != "iterated", run)
 
     def solve(number: int) -> Linear:
-        problem = problems.pose(number)[1].times(settings.C)
-        if terms is None:
-            return descend(rows, problem, *limits, data.rule.seed, run)
-        return minimise(terms, problem, *limits, run)
+        problem, most, start = problems.pose(number)[1].times(settings.C), settings.max_iter, None
+        if method == "coordinate":
+            return descend(rows, problem, is_squared, tol, most, seed, run)
+        if method == "coordinate, then factorised":
+            trial = descend(rows, problem, is_squared, tol, min(most, _TRIAL_PASSES), seed, run)
+            if trial.has_converged or run.should_wrap_up:
+                return trial
+            start = trial.weights
+        return minimise(terms, problem, is_squared, tol, most, run, start)
 
-    found = run.map(solve, problems.numbers)
+    is_quick = data.n_rows * rows.cells_per_row < _FEWEST_CELLS_FOR_THREADS
+    found = (replace(run, threads=1) if is_quick else run).map(solve, problems.numbers)
     weights = np.reshape([each.weights for each in found], (len(found), rows.n_terms))
     coefficients, intercepts = scaling.unscaled(weights * problems.scale)
     return LinearMachine(
@@ -69,42 +83,16 @@ def fit_linear_machine(
     )
 
 
-def _suits_newton(rows: Rows, is_squared: bool) -> bool:
+def _method_for(rows: Rows, is_squared: bool, n_classes: int) -> Method:
     """Coordinate descent is quicker where rows hardly overlap, and on corners in many terms."""
-    return _is_narrow(rows) or (is_squared and rows.n_terms <= len(rows.dense))
-
-
-def _is_narrow(rows: Rows) -> bool:
-    is_narrow = rows.n_terms <= min(_MOST_TERMS_TO_FACTORISE, max(100, len(rows.dense)))
-    return is_narrow and rows.n_terms**2 <= _MOST_SQUARES_PER_CELL * rows.cells_per_row
-
-
-class _Terms:
-    """Rows as Newton's method asks for them: sums over shards."""
-
-    def __init__(self, rows: Rows, run: Run) -> None:
-        self._rows, self._run, self.count = rows, run, rows.n_terms
-        self._shards = shards_of(len(rows.dense), int(rows.cells_per_row))
-
-    def times(self, weights: Array) -> Array:
-        parts = self._run.map(lambda part: self._rows.times(weights, part), self._shards)
-        return np.concatenate(parts)
-
-    def transposed_times(self, values: Array) -> Array:
-        def sums(part: slice) -> Array:
-            return self._rows.transposed_times(values[part], part.start)
-
-        return merge_shards(self._run, self._shards, sums)
-
-    def curvature(self, costs: Array) -> Curvature:
-        if _is_narrow(self._rows):
-            return Factorised(self._gram, self.count, costs)
-        return Iterated(self._rows, costs, self._run)
-
-    def _gram(self, rows: Array, weights: Array) -> Array:
-        def squares(part: slice) -> Array:
-            block = self._rows.block(rows[part])
-            block *= np.sqrt(weights[part])[:, None]
-            return np.asarray(block.T @ block)
-
-        return merge_shards(self._run, shards_of(len(rows), 4 * self.count), squares)
+    n_rows, n_terms = len(rows.dense), rows.n_terms
+    if n_terms > max(100, n_rows):
+        return "coordinate"
+    if n_terms <= _FEW_TERMS:
+        return "factorised"
+    if is_squared:
+        return "iterated"
+    n_cells = n_rows * rows.cells_per_row
+    if n_terms > _MOST_TERMS_TO_FACTORISE or n_terms**3 > _MOST_CUBES_PER_CELL * n_cells:
+        return "coordinate"
+    return "coordinate, then factorised" if n_classes else "factorised"
