@@ -47,6 +47,7 @@ def test_raw_frames_work_by_name_and_one_row_scores_as_in_a_batch(model, loans):
     np.testing.assert_allclose(outputs(fitted, loans.to_pandas().iloc[:, ::-1]), expected)
     np.testing.assert_allclose(outputs(fitted, loans[25:26]), expected[25:26], rtol=1e-5, atol=1e-6)
     assert np.isfinite(outputs(fitted, loans.with_columns(grade=loans["branch"]))).all()
+    assert outputs(fitted, loans[:0]).shape == expected[:0].shape
 
 
 @each_estimator

@@ -75,7 +75,7 @@ class Copies:
             return np.asarray(fitted.model_.evidence(features, Run.on(fitted.n_jobs)))
         if hasattr(fitted, "decision_function"):
             scores = np.asarray(fitted.decision_function(table), np.float64)
-            return scores.reshape(len(scores), -1)
+            return scores[:, None] if scores.ndim == 1 else scores
         if hasattr(fitted, "predict_proba"):
             return log_odds(np.asarray(fitted.predict_proba(table), np.float64))
         votes = np.equal.outer(fitted.predict(table), fitted.classes_) * 2.0 - 1

@@ -193,14 +193,14 @@ def read_codes(values: Any, column: Column) -> Array:
             [MISSING_CODE if at is None else at + 1 for at in [*found, None]], np.int32
         )
         return codes[:-1] if picks is None else codes.take(picks)
-    numbers = levels.cast(column.level_type, strict=False).to_physical().cast(pl.Int32)
-    if numbers.null_count() > levels.null_count():
-        unknown = levels.filter(numbers.is_null()).drop_nulls().unique()
+    known = levels.cast(column.level_type, strict=False)
+    positions = frames.picks_of(known)
+    if known.null_count() > levels.null_count():
+        unknown = levels.filter(known.is_null()).drop_nulls().unique()
         if respelt := respelt_levels(unknown, column):
-            numbers = numbers.fill_null(
-                levels.replace_strict(respelt, default=None, return_dtype=pl.Int32)
-            )
-    codes = (numbers + 1).fill_null(MISSING_CODE).to_numpy()
+            others = levels.replace_strict(respelt, default=-1, return_dtype=pl.Int32)
+            positions = np.maximum(positions, others.to_numpy())
+    codes = positions + 1
     return codes if picks is None else np.append(codes, MISSING_CODE).take(picks)
 
 

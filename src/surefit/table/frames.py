@@ -172,18 +172,22 @@ def cells_of(column: Any, name: str) -> Cells:
         return Cells(_series_of(column, name))
     if not isinstance(column, pl.Series):
         return _pandas_cells(column, name)
-    if isinstance(column.dtype, pl.Enum):
-        codes = column.to_physical().cast(pl.Int32)
-        picks = (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy()
-        return Cells(column.dtype.categories.alias(name), picks)
-    if column.dtype == pl.Object:
+    if isinstance(dtype := column.dtype, pl.Enum):
+        return Cells(dtype.categories.alias(name), picks_of(column))
+    if dtype == pl.Object:
         return Cells(_series_of(column.to_numpy(), name))
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
+    if dtype.is_nested() or dtype == pl.Binary:
         raise InputTypeError(
-            f"Column {quoted(name)} holds {column.dtype} values. Unnest it, or leave it out, "
+            f"Column {quoted(name)} holds {dtype} values. Unnest it, or leave it out, "
             "as --drop does."
         )
     return Cells(column.alias(name))
+
+
+def picks_of(enum: pl.Series) -> Array:
+    """Each row's position among the levels of an Enum, or -1 where it is missing."""
+    positions = enum.to_physical().cast(pl.Int32)
+    return (positions.fill_null(-1) if positions.has_nulls() else positions).to_numpy()
 
 
 def words_of(column: Any, name: str) -> tuple[list[Any] | pl.Series, Array | None]:
