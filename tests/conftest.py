@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,13 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_compiling_elsewhere():
+    """The other cores are running tests."""
+    with mock.patch("surefit.auto.warmup._MOST_HELPERS", 0):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -21,11 +21,11 @@ def offset():
     return OFFSET
 """
 SCRIPT = """
-from surefit.runtime.cache import compile_listeners
+from surefit.runtime.cache import at_first_compile
 from sample.caller import shifted
 compiled = []
-compile_listeners.append(lambda: compiled.append(1))
-print(shifted({argument}), len(compiled))
+with at_first_compile(lambda: compiled.append(1)):
+    print(shifted({argument}), len(compiled))
 """
 
 

@@ -12,6 +12,7 @@ from surefit.auto.settings import AutoSettings
 from surefit.auto.shipping import final_model
 from surefit.auto.tuning import tuned_candidates
 from surefit.auto.validation import CrossValidation, Trial
+from surefit.auto.warmup import compiling_elsewhere
 from surefit.core.errors import InputError
 from surefit.core.metrics import METRICS, metric_named
 from surefit.learners.model import Model
@@ -52,7 +53,8 @@ def ranked(data: Dataset, settings: AutoSettings, positive: int, run: Run) -> Ra
         data, n_folds, metric_named(settings.metric, data.n_classes), positive
     )
     contest = Contest(validation, run, may_drop=settings.models is None)
-    contest.enter(candidates)
+    with compiling_elsewhere(candidates, run.threads):
+        contest.enter(candidates)
     if settings.effort == "best" and not settings.parameters:
         contest.enter(tuned_candidates(contest))
     learners = [trial.entry for trial in contest.trials[1:]]

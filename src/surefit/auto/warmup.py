@@ -5,23 +5,26 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 import scipy.sparse
 
+from surefit.auto.candidate import Candidate
 from surefit.auto.contest import rehearse
 from surefit.auto.portfolio import PORTFOLIO
 from surefit.core.splits import SplitRule
-from surefit.runtime.cache import cache_folder
-from surefit.runtime.pool import usable_cores
+from surefit.runtime.cache import at_first_compile, cache_folder
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 
 _FAMILIES_IN_TURN = list(dict.fromkeys(candidate.family for candidate in PORTFOLIO))
+# From the far end, up to those that the comparison itself will have reached by then.
+_FAMILIES_FOR_HELPERS = _FAMILIES_IN_TURN[: _FAMILIES_IN_TURN.index("boosting") : -1]
 _N_ROWS = 100
 _MOST_HELPERS = 4
 
@@ -59,33 +62,31 @@ def warm_up(
 
 
 @contextmanager
-def compiling_elsewhere(*, finish: bool) -> Iterator[Callable[[], None]]:
-    """Yield a function that sets idle cores to compiling, from the far end of the portfolio.
+def compiling_elsewhere(
+    candidates: Sequence[Candidate], threads: int, *, finish: bool = False
+) -> Iterator[None]:
+    """Once a kernel must be compiled here, set idle cores to compiling for the last candidates.
 
     Compiling holds the interpreter's lock, so only other processes can share it, through the cache.
     They are stopped at the end, unless they are to `finish`.
     """
+    wanted = {candidate.family for candidate in candidates}
+    first = next((each.family for each in candidates if each.family != "baseline"), None)
+    families = [each for each in _FAMILIES_FOR_HELPERS if each in wanted - {first}]
+    # In a frozen or embedded program, `sys.executable` is no interpreter.
+    can_start = Path(sys.executable or "").name.lower().startswith("python") and cache_folder()
+    n_helpers = min(threads - 1, _MOST_HELPERS, len(families)) if can_start else 0
     helpers: list[subprocess.Popen[bytes]] = []
 
     def start() -> None:
-        n_helpers = (
-            0 if helpers or cache_folder() is None else min(usable_cores() - 1, _MOST_HELPERS)
-        )
         for number in range(n_helpers):
-            families = _FAMILIES_IN_TURN[: _FAMILIES_IN_TURN.index("boosting") : -1][
-                number::n_helpers
-            ]
-            helpers.append(
-                subprocess.Popen(
-                    [sys.executable, "-P", "-m", __name__, *families],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                )
-            )
+            command = [sys.executable, "-P", "-m", __name__, *families[number::n_helpers]]
+            silent = subprocess.DEVNULL
+            helpers.append(subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent))
 
     try:
-        yield start
+        with at_first_compile(start):
+            yield
         for helper in helpers if finish else ():
             helper.wait()
     finally:

@@ -89,26 +89,17 @@ def print_json(result: dict[str, Any]) -> None:
 
 
 @contextmanager
-def progress(on_compile: Callable[[], None] = lambda: None) -> Iterator[Callable[[str], None]]:
+def progress() -> Iterator[Callable[[str], None]]:
     """Yield a function that shows what is going on, and say so if kernels must be compiled."""
-    from surefit.runtime.cache import compile_listeners
+    from surefit.runtime.cache import at_first_compile
 
-    def announce() -> None:
-        if announce in compile_listeners:
-            compile_listeners.remove(announce)
-            note("Compiling for this machine. This happens once; later runs start at once.", "dim")
-            on_compile()
-
-    compile_listeners.append(announce)
-    try:
+    notice = "Compiling for this machine. This happens once; later runs start at once."
+    with at_first_compile(lambda: note(notice, "dim")):
         if sys.stderr.isatty():
             with _console(stderr=True).status("") as status:
                 yield lambda message: status.update(_plain(message))
         else:
             yield _log_each_subject_once()
-    finally:
-        if announce in compile_listeners:
-            compile_listeners.remove(announce)
 
 
 def _log_each_subject_once() -> Callable[[str], None]:

@@ -149,7 +149,6 @@ def run_job(
     with quick_imports():
         from surefit.api.files import save
         from surefit.api.training import train
-        from surefit.auto.warmup import compiling_elsewhere
         from surefit.report.page import Report
         from surefit.runtime.files import replacing
 
@@ -159,7 +158,7 @@ def run_job(
         _print_plan(plan)
         sources.append(plan.rows)
 
-    with compiling_elsewhere(finish=False) as start, console.progress(start) as show:
+    with console.progress() as show:
         model = train(data, target, on_plan=on_plan, on_progress=show, **options)
     mistakes = [mistake.row for mistake in model.dossier_.diagnostics.mistakes]
     page = Report(model, sources[0].rows_at(mistakes) if show_rows else None).html

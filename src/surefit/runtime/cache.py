@@ -14,7 +14,7 @@ import re
 import stat
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,17 @@ from surefit.runtime.files import replacing
 
 _IMPORT = re.compile(r"\n *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))")
 
-# Called before each compilation, so that a command can say why it is slow this once.
-compile_listeners: list[Callable[[], None]] = []
+_listeners: dict[object, Callable[[], None]] = {}
+
+
+@contextlib.contextmanager
+def at_first_compile(listener: Callable[[], None]) -> Iterator[None]:
+    """Call `listener` once, if a kernel has to be compiled within the block."""
+    _listeners[key := object()] = listener
+    try:
+        yield
+    finally:
+        _listeners.pop(key, None)
 
 
 @cache
@@ -122,8 +131,9 @@ class KernelCache(caching.NullCache):
                 stored = path.read_bytes()
                 if hashlib.sha256(stored[32:]).digest() == stored[:32]:
                     return compiler.CompileResult._rebuild(context, *pickle.loads(stored[32:]))
-        for listener in compile_listeners:
-            listener()
+        for key in list(_listeners):
+            if listener := _listeners.pop(key, None):
+                listener()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
