@@ -1,6 +1,6 @@
 """Sending a table that this process reads to the workers, a part at a time."""
 
-from surefit.cluster.connection import current_client, sound_workers
+from surefit.cluster.connection import count_threads, current_client
 from surefit.cluster.host import ClusterHost
 from surefit.runtime.run import Run
 from surefit.table.features import Features
@@ -13,7 +13,7 @@ class ScatteredBatches(Batches):
 
     def features(self, schema: Schema) -> Features:
         client = current_client(self.run)
-        n_threads = sum(each.threads for each in sound_workers(client, self.run).values())
+        n_threads = count_threads(client, self.run)
         outlines: dict[int, Outline] = {}
 
         def load(host: ClusterHost, lost: set[int] | None, run: Run) -> None:

@@ -164,6 +164,10 @@ def sound_workers(client: Any, run: Run) -> dict[str, Worker]:
         time.sleep(POLL_SECONDS)
 
 
+def count_threads(client: Any, run: Run) -> int:
+    return sum(each.threads for each in sound_workers(client, run).values())
+
+
 def require_version(found: Any, address: str, wanted: str = __version__) -> None:
     if found != wanted:
         has = f"has surefit {found}" if isinstance(found, str) else "cannot import surefit"

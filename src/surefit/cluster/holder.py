@@ -22,7 +22,7 @@ class Holder:
     def __init__(self, client: Any, table: str, address: str, threads: int) -> None:
         self._client, self.threads, self.ledger = client, threads, Ledger()
         self.numbers: set[int] = set()
-        self.is_lost, self._actor, self._address = False, None, address
+        self.is_lost, self._actor, self.address = False, None, address
         self._line: Line | None = None
         # The call whose answer is still to come.
         self._awaited: Any = None
@@ -34,7 +34,7 @@ class Holder:
                 actor = self._future.result(timeout=1)
             except TimeoutError:
                 run.check()
-                self.is_lost = self._address not in sound_workers(self._client, run)
+                self.is_lost = self.address not in sound_workers(self._client, run)
                 self._require_alive("pending")
             except Exception:
                 self._require_alive()
@@ -46,7 +46,7 @@ class Holder:
 
     def open_line(self, run: Run) -> bool:
         """False if there can be none. Under TLS there is none, so that all is encrypted."""
-        if self._line is None and self._address.startswith("tcp://"):
+        if self._line is None and self.address.startswith("tcp://"):
             with contextlib.suppress(ConnectionError):
                 invitation = self.reply(self.call("invite"), run)
                 self._line = invitation and Line(invitation)

@@ -45,19 +45,15 @@ class ClusterHost(Host):
         """Send a part to the worker that has the least to do."""
         holder = min(self._holders.values(), key=self._burden)
         holder.reply(holder.call("put", number, pickle.dumps(part, protocol=5)), run)
-        self._assign(holder, {number: n_rows})
+        self.found_at(holder.address, {number: n_rows})
 
     def found_at(self, address: str | None, lengths: Mapping[int, int]) -> None:
-        """Take note of parts that a task has shelved, or failed to."""
+        """Take note of parts that have been shelved or, with no address, that failed to be."""
         self._lengths.update(lengths)
         if address in self._holders:
-            self._assign(self._holders[address], lengths)
-
-    def _assign(self, holder: Holder, lengths: Mapping[int, int]) -> None:
-        self._lengths.update(lengths)
-        for each in self._holders.values():
-            each.numbers -= lengths.keys()
-        holder.numbers |= lengths.keys()
+            for each in self._holders.values():
+                each.numbers -= lengths.keys()
+            self._holders[address].numbers |= lengths.keys()
 
     def _burden(self, holder: Holder, more: int = 0) -> float:
         return (sum(self._lengths[number] for number in holder.numbers) + more) / holder.threads
@@ -102,7 +98,8 @@ class ClusterHost(Host):
     def _balance(self, run: Run) -> None:
         """Every question waits for the busiest worker, so move parts while that helps."""
         while True:
-            idlest, *_, busiest = sorted([*self._holders.values()] * 2, key=self._burden)
+            by_burden = sorted(self._holders.values(), key=self._burden)
+            idlest, busiest = by_burden[0], by_burden[-1]
             number = min(busiest.numbers, key=self._lengths.__getitem__, default=None)
             if number is None:
                 return
@@ -121,7 +118,8 @@ class ClusterHost(Host):
                     run.report("the rows of a lost worker")
                     self._settle(run)
                 if kept & self._damaged:
-                    self._damaged = set()
+                    # What another fit has kept is still damaged, and it must hear of that too.
+                    self._damaged -= kept
                     raise StateLost
                 self._kept |= kept
                 try:
@@ -167,10 +165,8 @@ def _message(holder: Holder, question: Parts, merge: Merge, run: Run) -> bytes:
     """Long arrays go ahead, a part at a time. Together they could exceed the worker's memory."""
     request, light = holder.ledger.request(question, merge, sorted(holder.numbers)), {}
     for key, by_part in request.values.items():
-        if (
-            sum(getattr(each, "nbytes", 0) for each in by_part.values())
-            <= _MOST_BYTES_WITH_QUESTION
-        ):
+        n_bytes = sum(getattr(each, "nbytes", 0) for each in by_part.values())
+        if n_bytes <= _MOST_BYTES_WITH_QUESTION:
             light[key] = by_part
             continue
         for number, value in by_part.items():

@@ -9,6 +9,7 @@ from typing import Any
 from surefit import version
 from surefit.cluster.connection import (
     POLL_SECONDS,
+    count_threads,
     require_version,
     sound_workers,
     this_worker,
@@ -84,7 +85,7 @@ class Jobs:
 
     def map(self, function: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
         """`function` of each batch, in order, with only a few in flight."""
-        n_threads = sum(each.threads for each in workers_of(self.client).values())
+        n_threads = count_threads(self.client, Run())
         shared, waiting = self.share(function), collections.deque[_Job]()
         for batch in batches:
             own = _Shared(self.client, batch, is_everywhere=False)
