@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
+import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -30,6 +31,7 @@ from surefit.cluster.host import ClusterHost
 from surefit.cluster.jobs import Jobs
 from surefit.core.errors import ClusterError, InputError
 from surefit.estimators.partitions import computed, predicted_beside
+from surefit.runtime.parts import StateLost
 from surefit.runtime.run import Run, Stopped
 from surefit.table.large.sizes import streaming
 from tests.support import assert_same_trees, mixed_table, wavy
@@ -121,6 +123,17 @@ def test_no_rows_go_missing_when_a_recovery_is_cut_short(client, frame):
     with pytest.raises(Stopped):
         features.gathered(Run())
     np.testing.assert_array_equal(features.gathered(Run()).numbers, frame[list("abcd")])
+
+
+def test_each_fit_hears_that_what_it_kept_is_lost(client, frame):
+    table = DaskTable(dd.from_pandas(inputs(frame), npartitions=4), (), Run())
+    parts = table.features(table.schema(keep_numbers=True)).parts
+    states = [parts.build(list, keep=True) for _ in range(2)]
+    assert [parts.ask(Run(), len, state) for state in states] == [0, 0]
+    kill_a_worker(client)
+    for state in states:
+        with pytest.raises(StateLost):
+            parts.ask(Run(), len, state)
 
 
 def test_a_failure_in_the_parts_is_not_raised_again_by_the_next_question(client, frame):
@@ -430,6 +443,15 @@ def test_a_stray_word_in_a_dask_frame_is_among_the_warnings_with_its_row():
     frame = dd.from_pandas(pd.DataFrame({"x": cells, "y": [None, 1.5, 2, 3] * 25}), npartitions=3)
     model = surefit.train(frame, "y", models="Ridge", task="regression")
     assert sum("'oops' in row 100" in each for each in model.warnings_) == 1
+
+
+def test_a_target_that_arrow_holds_as_nan_is_missing():
+    x = np.arange(100.0)
+    y = pd.arrays.ArrowExtensionArray(pa.array(np.where(x % 10 == 3, np.nan, 2 * x)))
+    lazy = dd.from_pandas(pd.DataFrame({"x": x, "y": y}), npartitions=3)
+    model = surefit.train(lazy, "y", models="LinearRegression")
+    assert "Left out 10 rows with no 'y'." in model.warnings_
+    np.testing.assert_allclose(model.predict(pd.DataFrame({"x": x})), 2 * x, atol=1e-9)
 
 
 @pytest.mark.parametrize("levels", [["3.1", "3.10", "3.9"], [0.1, 0.2, 0.3]])

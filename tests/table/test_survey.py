@@ -54,7 +54,7 @@ def mixed_frame():
 
 
 def surveyed(frame, n_rows, kinds=None):
-    parts = (survey(part, kinds=kinds) for part in frame.iter_slices(n_rows))
+    parts = (survey(part, kinds or {}) for part in frame.iter_slices(n_rows))
     return functools.reduce(merged, (pickle.loads(pickle.dumps(part)) for part in parts))
 
 
@@ -71,11 +71,7 @@ def test_the_cut_makes_no_difference(n_rows, keep_numbers):
 def test_chosen_kinds():
     frame = mixed_frame()
     kinds = {"late change": "category", "token": "text", "digits": "number", "amount": "id"}
-    assert repr(schema_from(surveyed(frame, 250, kinds), kinds=kinds)) == repr(
-        infer_schema(frame, kinds=kinds)
-    )
-    with pytest.raises(ValueError, match="another kind"):
-        schema_from(surveyed(frame, 250), kinds=kinds)
+    assert repr(schema_from(surveyed(frame, 250, kinds))) == repr(infer_schema(frame, kinds=kinds))
 
 
 def test_a_stray_word_is_placed_among_all_the_rows():
@@ -86,7 +82,7 @@ def test_a_stray_word_is_placed_among_all_the_rows():
 
 def test_batches_of_different_types():
     def both(*columns):
-        return functools.reduce(merged, (survey(pl.DataFrame({"x": each})) for each in columns))
+        return functools.reduce(merged, (survey(pl.DataFrame({"x": each}), {}) for each in columns))
 
     assert schema_from(both([float("nan")], ["a", "b"], [None])).columns[0].levels == ("a", "b")
     assert schema_from(both([1], [1.0])).columns[0].kind == "constant"

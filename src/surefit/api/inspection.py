@@ -9,7 +9,7 @@ from surefit.table.files.options import Purpose, read_options
 from surefit.table.files.schemas import SchemaGatherer, schema_of
 from surefit.table.files.streaming.typed import first_pass
 from surefit.table.files.table import Table
-from surefit.table.profile import Extent, Profile, extent_of, profile, profile_of, sparse_profile
+from surefit.table.profile import Extent, Profile, extents_of, profile, profile_of, sparse_profile
 
 
 class Inspection(NamedTuple):
@@ -29,7 +29,7 @@ class _FirstPass:
 
     def add(self, batch: Table) -> None:
         self._columns.add(batch)
-        self._extents = list(map(Extent.plus, self._extents, map(extent_of, batch.frame)))
+        self._extents = list(map(Extent.plus, self._extents, extents_of(batch.frame)))
 
     def inspection(self, heading: Table) -> Inspection:
         schema, heading = self._columns.schema(heading)
@@ -45,7 +45,7 @@ def inspect_table(
         file, found = first_pass(
             stream, read_options(reading), purpose, lambda heading: _FirstPass(heading, kinds)
         )
-        return found.inspection(file.decision.heading)
+        return found.inspection(file.heading)
     table = open_table(data, reading, purpose)
     # Beside sparse features, the frame has only the labels.
     schema, dense = schema_of(replace(table, sparse=None), kinds, set())

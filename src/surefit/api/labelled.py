@@ -146,7 +146,7 @@ def _with_target(batch: Table, target: str) -> Table:
 def _streamed(file: TypedFile, found: _FirstPass) -> Labelled:
     job, frame = found.job, pl.concat(found.parts, rechunk=False)
     notes = unlabelled_notes(job.roles.target, found.n_unlabelled, len(frame))
-    schema, heading = found.inputs.schema(file.decision.heading.noting(*notes))
+    schema, heading = found.inputs.schema(file.heading.noting(*notes))
     table = replace(heading, frame=frame, places=found.inputs.places)
     return Labelled(job.roles, job.completed(schema, heading), table, file)
 

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 import pandas as pd
 
-from surefit.cluster.connection import current_client, sound_workers
+from surefit.cluster.connection import count_threads, current_client
 from surefit.cluster.host import ClusterHost
 from surefit.cluster.jobs import Jobs, finished
 from surefit.cluster.keeper import keep_here
@@ -26,6 +26,7 @@ from surefit.table.kinds import AS_WARNINGS, Notices, infer_schema, require_cell
 from surefit.table.large.parted import LargeTable, Outline, on_disk, outline_of, part_rows, stand_in
 from surefit.table.large.survey import Survey, merged, schema_from, survey
 from surefit.table.schema import Schema
+from surefit.table.target import are_missing
 
 
 class _Choice(NamedTuple):
@@ -45,7 +46,7 @@ class _Choice(NamedTuple):
         if not self.beside:
             return table, list(others)
         table = table.rename(columns=str) if frames.column_names(table) else _named(table)
-        is_labelled = table[self.beside[0]].notna()
+        is_labelled = ~are_missing(frames.cells_of(table[self.beside[0]], self.beside[0]).whole())
         inputs = table if is_labelled.all() else table[is_labelled]
         return inputs.drop(columns=list(self.left_out)), [table[name] for name in self.beside]
 
@@ -97,9 +98,7 @@ class DaskTable(LargeTable):
         self._survey: Any = None
         self._seen, pieces, indexes = [], [], []
         for look in self._each(_look_at, [self._choice] * len(self._partitions)):
-            self._survey = (
-                look.survey if self._survey is None else merged(self._survey, look.survey)
-            )
+            self._survey = look.survey and merged(self._survey, look.survey)
             self._seen.append((look.n_rows, _fingerprint(look.columns)))
             pieces.append(look.columns)
             indexes.append(look.index)
@@ -132,15 +131,13 @@ class DaskTable(LargeTable):
             return infer_schema(np.zeros((1, self.shape[1])), keep_numbers=True)
         is_named = bool(self._choice.beside) or frames.column_names(self._blank) is not None
         keep_numbers = keep_numbers or not is_named
-        schema = schema_from(
-            self._survey, kinds=self._choice.kinds, keep_numbers=keep_numbers, notices=notices
-        )
+        schema = schema_from(self._survey, keep_numbers=keep_numbers, notices=notices)
         return replace(schema, named=is_named)
 
     def features(self, schema: Schema) -> Features:
         self.run.report("the partitions, second pass")
-        workers = {} if self._client is None else sound_workers(self._client, self.run)
-        most = part_rows(schema, self.shape[0], sum(each.threads for each in workers.values()))
+        n_threads = 0 if self._client is None else count_threads(self._client, self.run)
+        most = part_rows(schema, self.shape[0], n_threads)
         numbers, orders, first_row = itertools.count(), [], 0
         for n_rows, fingerprint in self._seen:
             blocks = equal_blocks(n_rows, -(-n_rows // most)) if n_rows else []
@@ -177,7 +174,7 @@ def _misaligned() -> InputError:
 def _look_at(choice: _Choice, table: Any, *others: Any) -> _Look:
     inputs, columns = choice.divide(table, others)
     is_matrix = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "fiub"
-    found = None if is_matrix else survey(frames.as_frame(inputs), kinds=choice.kinds)
+    found = None if is_matrix else survey(frames.as_frame(inputs), choice.kinds)
     own = [c.reset_index(drop=True) if hasattr(c, "index") else c for c in columns]
     return _Look(len(inputs), found, own, inputs.index if choice.wants_index else None)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,10 +10,10 @@ import polars as pl
 
 from surefit.core.errors import counted, listed, quoted
 from surefit.table.parsing import dates, numbers
-from surefit.table.parsing.conventions import CLOCK, Conventions, mark_of
+from surefit.table.parsing.conventions import CLOCK, Conventions
 from surefit.table.parsing.distinct import ONE_EACH, Counts
-from surefit.table.parsing.missing import MISSING_WORDS, blanked, stripped
-from surefit.table.schema import Column
+from surefit.table.parsing.missing import MISSING_WORDS, blanked
+from surefit.table.reading import LONG_ID, Parsed, Reading
 
 # Up to this many distinct values, a repeated word among them is one more level: 1, 2, 3, "more".
 _MOST_LEVELS_LIKE_NUMBERS = 20
@@ -23,47 +23,54 @@ _MAY_BE_VALUE = re.compile(
     rf"(?=[^A-Za-z]|[A-Z]{{1,2}}(\$|[^ -~])|{numbers.CURRENCY_CODES}|(?i:{dates.OPENING_WORDS}))"
     r"\W{0,3}(\w{1,9}\W{1,2}){0,2}\d|-?inf$"
 )
-_BARE_WHOLE_NUMBER = r"^\s*[-+]?\d+(\.0)?\s*$"
-LEADING_ZERO = "^0[0-9]+$"
-# From here on, floats no longer hold every whole number.
-_LONG_ID = 10**15
+_BARE_WHOLE_NUMBER = r"^[-+]?\d+(\.0)?$"
 
 
 class Guess(NamedTuple):
-    """
-    column: how the values were written. Its `missing` holds the stray words.
-    stray_rows: where those are.
-    missing_words: the usual words for a missing value that the column has.
-    """
+    parsed: Parsed
+    counts: Counts
 
-    values: pl.Series
-    column: Column
-    stray_rows: pl.Series
-    missing_words: list[str]
-    counts: Counts = ONE_EACH
+    @property
+    def values(self) -> pl.Series:
+        return self.parsed.values
+
+    @property
+    def reading(self) -> Reading:
+        return replace(self.parsed.reading, strays=self._words_at(self.parsed.stray_rows))
+
+    @property
+    def missing_words(self) -> tuple[str, ...]:
+        """The usual words for a missing value that the column has."""
+        return tuple(w for w in self._words_at(self.parsed.unread_rows) if w in MISSING_WORDS)
 
     @property
     def n_strays(self) -> int:
-        return self.counts.n_at(self.stray_rows)
+        return self.counts.n_at(self.parsed.stray_rows)
 
     @property
     def n_read(self) -> int:
         return self.counts.n_present(self.values)
 
-    def are_bare_codes(self, text: pl.Series) -> bool:
+    def _words_at(self, rows: pl.Series) -> tuple[str, ...]:
+        return tuple(self.parsed.text[rows].unique(maintain_order=True)) if len(rows) else ()
+
+    def are_bare_codes(self) -> bool:
         """Whole numbers that someone kept as text are codes, unless a word forced that on them."""
         if not self.values.dtype.is_numeric():
             return False
-        is_bare = text.filter(self.values.is_not_null()).str.contains(_BARE_WHOLE_NUMBER).all()
-        has_words = bool(self.missing_words or self.column.missing)
-        return is_bare and not (has_words and self.values.n_unique() > _MOST_LEVELS_LIKE_NUMBERS)
+        read = self.parsed.text.filter(self.values.is_not_null())
+        has_words = len(self.parsed.unread_rows) > 0
+        return read.str.contains(_BARE_WHOLE_NUMBER).all() and not (has_words and self.is_varied())
+
+    def is_varied(self) -> bool:
+        return self.values.n_unique() > _MOST_LEVELS_LIKE_NUMBERS
 
     def stray_note(self, place_of: Callable[[int], str]) -> str:
-        n_strays, first = self.n_strays, place_of(self.stray_rows[0])
+        n_strays, first = self.n_strays, place_of(self.parsed.stray_rows[0])
         where = first if n_strays == 1 else f"{counted(n_strays, 'row')}, first in {first}"
         return (
-            f"Column {quoted(self.column.name)} holds {self.column.kind}s, but has "
-            f"{listed(self.column.missing)} in {where}. Read as missing."
+            f"Column {quoted(self.values.name)} holds {self.parsed.reading.kind}s, but has "
+            f"{listed(self.reading.strays)} in {where}. Read as missing."
         )
 
 
@@ -71,7 +78,7 @@ def guess_values(
     text: pl.Series,
     conventions: Conventions,
     kind: str | None = None,
-    missing: Sequence[str] = (),
+    missing: tuple[str, ...] = (),
     on_near_miss: Callable[[Guess], None] | None = None,
     counts: Counts = ONE_EACH,
 ) -> Guess | None:
@@ -83,27 +90,17 @@ def guess_values(
     if not (kind or _may_be_values(cells)):
         return None
     sample = pl.Series(text.name, cells, pl.String)
-    form = _form_of(sample, kind)
-    if form is None:
+    if (form := _form_of(sample, kind)) is None:
         return None
-    # ISO dates are common and their parser is strict, so they can do without the stripping.
-    moments = dates.parse_iso_dates(text) if form == "date" and not missing else None
-    if moments is not None and moments.null_count() == text.null_count():
-        return _with_strays(text, moments, Column(text.name, "date"), counts)
-    text = blanked(stripped(text), missing)
-    if form == "number":
-        values, column = _as_numbers(text, sample, conventions)
-        if not kind and _are_codes(text, values):
-            return None
-    elif form == "date":
-        values, order = conventions.read_dates(text)
-        column = Column(text.name, "date", spelling=order)
-    else:
-        values, column = dates.parse_clocks(text), Column(text.name, "number", spelling=CLOCK)
-    guess = _with_strays(text, values, column, counts)
-    if kind or _are_stray(guess):
+    unit = numbers.usual_unit(sample) if form == "number" else ""
+    guess = Guess(Reading(form, unit=unit, missing=missing).parse(text, conventions), counts)
+    if kind:
         return guess
-    if on_near_miss and values.n_unique() > _MOST_LEVELS_LIKE_NUMBERS:
+    if form == "number" and _are_codes(guess.parsed):
+        return None
+    if _are_stray(guess):
+        return guess
+    if on_near_miss and guess.is_varied():
         on_near_miss(guess)
     return None
 
@@ -135,53 +132,23 @@ def _form_of(sample: pl.Series, kind: str | None) -> str | None:
     return CLOCK if dates.parse_clocks(sample).count() > half else kind
 
 
-def fraction_pattern(mark: str) -> str:
-    return f"[0-9][{mark}]"
-
-
-def _as_numbers(
-    text: pl.Series, sample: pl.Series, conventions: Conventions
-) -> tuple[pl.Series, Column]:
-    if not sample.cast(pl.Int64, strict=False).has_nulls():
-        whole = text.cast(pl.Int64, strict=False)
-        if blanked(text.filter(whole.is_null()), MISSING_WORDS).count() == 0:
-            return whole, Column(text.name, "number")
-    spelling, unit = conventions.number_spelling(text), numbers.usual_unit(sample)
-    values = numbers.parse_numbers(text, mark_of(spelling), unit)
-    fraction = fraction_pattern(mark_of(spelling))
-    has_fractions = any(t.str.contains(fraction).any() for t in (sample, text))
-    if not has_fractions and ((values == values.round()) & (values.abs() < _LONG_ID)).all():
-        values = values.cast(pl.Int64)
-    return values, Column(text.name, "number", spelling=spelling, unit=unit)
-
-
-def _are_codes(text: pl.Series, values: pl.Series) -> bool:
+def _are_codes(parsed: Parsed) -> bool:
     """Whether numbers would lose something: leading zeros, or the last digits of a long ID."""
-    if values.dtype.is_integer():
+    text, values = parsed.text, parsed.values
+    if parsed.coarsest_type() == pl.Int64:
         lowest: Any = values.min()
-        return bool((lowest or 0) >= _LONG_ID or text.str.contains(LEADING_ZERO).any())
-    is_long: Any = (values.abs() >= _LONG_ID).any()
+        return bool((lowest or 0) >= LONG_ID or text.str.contains(numbers.LEADING_ZERO).any())
+    is_long: Any = (values.abs() >= LONG_ID).any()
     return bool(is_long and text.filter(values.is_not_null()).str.contains("^[0-9]+$").all())
-
-
-def _with_strays(text: pl.Series, values: pl.Series, column: Column, counts: Counts) -> Guess:
-    if values.null_count() == text.null_count():
-        return Guess(values, column, pl.Series(dtype=pl.UInt32), [], counts)
-    rows = (values.is_null() & text.is_not_null()).arg_true()
-    unread = text[rows]
-    is_usual = unread.is_in(MISSING_WORDS)
-    strays = tuple(unread.filter(~is_usual).unique(maintain_order=True))
-    column = replace(column, missing=strays)
-    usual = unread.filter(is_usual).unique().to_list()
-    return Guess(values, column, rows.filter(~is_usual), usual, counts)
 
 
 def _are_stray(guess: Guess) -> bool:
     """Whether the cells that did not read are slips or remarks, rather than the column's nature."""
-    n_rows, n_words, n_read = guess.n_strays, len(guess.column.missing), guess.n_read
+    n_rows, n_read = guess.n_strays, guess.n_read
     if not n_rows:
         return n_read > 0
     is_rare = n_rows <= max(1, _STRAY_SHARE * n_read) and n_read >= 2
-    if guess.values.n_unique() <= _MOST_LEVELS_LIKE_NUMBERS:
+    n_words = len(guess.reading.strays)
+    if not guess.is_varied():
         return is_rare and n_rows == n_words
     return is_rare or (n_words <= 3 and n_rows < n_read)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 import scipy.sparse
 
@@ -28,7 +29,8 @@ _ID_NAME = re.compile(
 )
 # With fewer rows than this, distinct words may well be the levels of a category.
 _FEWEST_ROWS_FOR_ID = 20
-_SAMPLE = 2000
+_SAMPLE, _FIRST_ROWS = 2000, 100
+UNUSED_KINDS = ("id", "constant")
 _IN_A_FRAME = Conventions(separator=",")
 
 
@@ -70,10 +72,11 @@ def infer_schema(
     if scipy.sparse.issparse(table):
         require_at_most(n_columns, MOST_SPARSE_COLUMNS, "The sparse matrix", "column")
         return Schema((), named=False, sparse_width=n_columns)
-    given_names, are_numbers = frames.column_names(table), frames.are_numbers(table)
-    if given_names is None and keep_numbers and not kinds and all(are_numbers):
-        return _unnamed_numbers(n_columns)
+    given_names, kinds = frames.column_names(table), kinds or {}
+    if keep_numbers and not (kinds or written) and all(frames.are_numbers(table)):
+        return _all_numbers(n_columns, tuple(given_names or ()))
     names = given_names or frames.positional_names(n_columns)
+    are_settled = frames.are_numbers(table) if keep_numbers else are_varied_numbers(table, names)
     given = cache(partial(frames.columns_of, table))
 
     def cells_at(position: int) -> Evidence:
@@ -82,15 +85,26 @@ def infer_schema(
         return Evidence(values, ONE_EACH, frames.lists_levels(column))
 
     columns = describe_columns(
-        names, are_numbers, cells_at, kinds or {}, written or {}, keep_numbers, notices
+        names, are_settled, cells_at, kinds, written or {}, keep_numbers, notices
     )
     return Schema(columns, named=given_names is not None)
 
 
+def are_varied_numbers(table: Any, names: list[str]) -> list[bool]:
+    """For each column, whether its name and first rows show at once that its kind is number."""
+    found = np.array(frames.are_numbers(table), bool)
+    if found.any():
+        top: Any = frames.numeric_matrix(table[:_FIRST_ROWS], np.flatnonzero(found).tolist())
+        found[found] = np.fmin.reduce(top, initial=np.inf) < np.fmax.reduce(top, initial=-np.inf)
+    pairs = zip(found.tolist(), names, strict=True)
+    return [is_varied and not has_id_name(name) for is_varied, name in pairs]
+
+
 @lru_cache(maxsize=4)
-def _unnamed_numbers(n_columns: int) -> Schema:
+def _all_numbers(n_columns: int, given_names: tuple[str, ...]) -> Schema:
     """Listing thousands of columns can take longer than fitting them, so fits share the list."""
-    return Schema(tuple(map(Column.number, frames.positional_names(n_columns))), named=False)
+    names = given_names or frames.positional_names(n_columns)
+    return Schema(tuple(map(Column.number, names)), named=bool(given_names))
 
 
 def require_cells(shape: tuple[int, int]) -> None:
@@ -101,29 +115,29 @@ def require_cells(shape: tuple[int, int]) -> None:
 
 def describe_columns(
     names: list[str],
-    are_numbers: Sequence[bool],
+    are_settled: Sequence[bool],
     cells_at: Callable[[int], Evidence],
     kinds: Mapping[str, str],
     written: Mapping[str, Column],
     keep_numbers: bool,
     notices: Notices,
 ) -> tuple[Column, ...]:
-    """`cells_at` gives the column at a position, and is asked only at need."""
+    """`cells_at` gives the column at a position, unless it is settled that it holds numbers."""
     chosen, columns = _checked_kinds(kinds, names), []
-    for position, (name, is_number) in enumerate(zip(names, are_numbers, strict=True)):
-        if is_number and keep_numbers and name not in chosen:
-            columns.append(Column.number(name))
-        elif chosen.get(name) in ("id", "constant"):
-            columns.append(Column(name, chosen[name]))
+    for position, (name, is_settled) in enumerate(zip(names, are_settled, strict=True)):
+        if (kind := chosen.get(name)) in UNUSED_KINDS:
+            columns.append(Column(name, kind))
+            continue
+        if is_settled and kind in (None, "number"):
+            column = Column.number(name)
         else:
-            values, counts, _ = evidence = cells_at(position)
-            kind, guess = chosen.get(name), None
-            if kind or name not in written:
-                guess = _values_in(evidence, kind, notices)
+            values, counts, lists_levels = evidence = cells_at(position)
+            # The reader of a file has already looked for values in its plain text.
+            is_new = kind or lists_levels or name not in written
+            guess = _values_in(evidence, kind, notices) if is_new else None
             column = _describe(guess.values if guess else values, kind, keep_numbers, counts)
-            for source in filter(None, [guess and guess.column, written.get(name)]):
-                column = _as_written(column, source)
-            columns.append(column)
+            column = _as_written(column, guess.reading.column(name)) if guess else column
+        columns.append(_as_written(column, written[name]) if name in written else column)
     return tuple(columns)
 
 
@@ -143,14 +157,14 @@ def _values_in(evidence: Evidence, kind: Kind | None, notices: Notices) -> Guess
     if text.dtype != pl.String or kind not in (None, "number", "date"):
         return None
     guess = guess_values(text, _IN_A_FRAME, kind, counts=counts)
-    if guess is None or (not kind and guess.are_bare_codes(text)):
+    if guess is None or (not kind and guess.are_bare_codes()):
         return None
     # Levels such as 3.1 and 3.10 are what their type says, unless hardly any of them repeats.
     if lists_levels and not kind and guess.values.dtype.is_numeric():
         distinct = text.unique(maintain_order=True)
         if kind_of_words(distinct, counts.n_present(text), counts.n_unlisted) == "category":
             return None
-    if len(guess.stray_rows):
+    if len(guess.parsed.stray_rows):
         notices.tell(guess.stray_note(lambda at: notices.place_of(counts.first_row(at))))
     return guess
 
@@ -201,7 +215,7 @@ def _kind_by_type(values: pl.Series, keep_numbers: bool, counts: Counts) -> Kind
 def _is_constant(values: pl.Series) -> bool:
     if values.dtype.is_float() and values.has_nulls():
         values = values.fill_nan(None)
-    return all(part.n_unique() == 1 for part in (values.head(100), values))
+    return all(part.n_unique() == 1 for part in (values.head(_FIRST_ROWS), values))
 
 
 def has_id_name(name: str) -> bool:

@@ -1,17 +1,21 @@
 """A summary of each column, for people to check how it was read."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from surefit.core.errors import counted
+from surefit.runtime.kernel import Array
 from surefit.table.features import read_numbers
+from surefit.table.frames import are_numbers
 from surefit.table.parsing.conventions import CLOCK
 from surefit.table.schema import Column, Schema
 
 # Of a wider sparse matrix, only the features that have a value are listed.
 _MOST_LISTED_WHOLE = 10_000
+_CELLS_AT_ONCE = 100_000
 
 
 class Profile(NamedTuple):
@@ -45,29 +49,42 @@ class Extent(NamedTuple):
 
 
 def profile(frame: pl.DataFrame, schema: Schema) -> list[Profile]:
-    return [
-        profile_of(column, values.dtype, extent_of(values, column))
-        for values, column in zip(frame, schema.columns, strict=True)
-    ]
+    return list(map(profile_of, schema.columns, frame.dtypes, extents_of(frame, schema)))
 
 
-def extent_of(values: pl.Series, column: Column | None = None) -> Extent:
-    """Without the `column`, whatever may turn out to be numbers is measured."""
+def extents_of(frame: pl.DataFrame, schema: Schema | None = None) -> list[Extent]:
+    """Without a schema, whatever may turn out to be numbers is measured."""
+    names, found = frame.columns, dict[str, Extent]()
+    # Plain numbers are measured many columns at a time, since there may be thousands.
+    plain = list(itertools.compress(names, are_numbers(frame)))
+    step = 1 + _CELLS_AT_ONCE // len(frame)
+    for some in (plain[start : start + step] for start in range(0, len(plain), step)):
+        found.update(zip(some, _measured(frame[some].to_numpy().T), strict=True))
+    columns = dict(zip(names, schema.columns, strict=True)) if schema else {}
+    return [found.get(name) or _extent_of(frame[name], columns.get(name)) for name in names]
+
+
+def _extent_of(values: pl.Series, column: Column | None) -> Extent:
     may_be_numbers = values.dtype in (pl.Boolean, pl.Time, pl.Duration)
     if values.dtype.is_numeric() or (may_be_numbers if column is None else column.kind == "number"):
-        present = read_numbers(values, column).astype(np.float64, copy=False)
-        present = present[~np.isnan(present)]
-        if not len(present):
-            return Extent(len(values))
-        lowest, highest = float(present.min()), float(present.max())
-        # A power of two keeps the sum of huge values finite, and costs no digits.
-        scale = 2.0**64 if max(-lowest, highest) > 1e280 else 1.0
-        with np.errstate(invalid="ignore"):
-            mean = float((present / scale).mean() * scale)
-        return Extent(len(values) - len(present), len(present), mean, lowest, highest)
+        return _measured(read_numbers(values, column)[None])[0]
     if values.dtype in (pl.Date, pl.Datetime):
         return Extent(values.null_count(), values.count(), None, values.min(), values.max())
     return Extent(values.null_count())
+
+
+def _measured(columns: Array) -> list[Extent]:
+    columns = np.array(columns, np.float64, order="C")
+    lowest, highest = np.fmin.reduce(columns, axis=1), np.fmax.reduce(columns, axis=1)
+    is_missing = np.isnan(columns)
+    n_missing, columns[is_missing] = np.count_nonzero(is_missing, axis=1), 0
+    n_present = columns.shape[1] - n_missing
+    # A power of two keeps the sum of huge values finite, and costs no digits.
+    scales = np.where(np.maximum(-lowest, highest) > 1e280, 2.0**64, 1.0)
+    with np.errstate(invalid="ignore"):
+        means = (columns / scales[:, None]).sum(axis=1) / n_present * scales
+    fields = (each.tolist() for each in (n_missing, n_present, means, lowest, highest))
+    return [each if each.n_present else Extent(each.n_missing) for each in map(Extent, *fields)]
 
 
 def profile_of(column: Column, dtype: Any, extent: Extent) -> Profile:

@@ -6,60 +6,52 @@ import polars as pl
 
 from surefit.core.errors import InputError, RowError, quoted
 from surefit.table import frames
-from surefit.table.parsing.conventions import CLOCK, Conventions, mark_of
+from surefit.table.parsing.conventions import CLOCK, Conventions
 from surefit.table.parsing.dates import parse_clocks
-from surefit.table.parsing.missing import MISSING_WORDS, blanked
-from surefit.table.parsing.numbers import parse_numbers
+from surefit.table.reading import WORDS, Parsed, Reading
 from surefit.table.schema import Column
 
 _ALONE = Conventions()
 _TRUTH_NUMBERS = {"true": 1.0, "false": 0.0}
 
 
-def _cells(values: pl.Series, column: Column) -> pl.Series:
-    return blanked(frames.as_text(values).str.strip_chars(), [*MISSING_WORDS, *column.missing])
+def replay(cells: pl.Series, column: Column, table: Conventions) -> pl.Series:
+    if column.kind == "number":
+        return replay_numbers(cells, column, table)
+    if column.kind == "date":
+        return replay_dates(cells, column, table)
+    return Reading(WORDS, missing=column.missing).read(cells)
 
 
-def _require_read(text: pl.Series, read: pl.Series, expected: str, remedy: str = "") -> pl.Series:
-    if read.null_count() > text.null_count():
-        row = (read.is_null() & text.is_not_null()).arg_true()[0]
-        raise RowError(
-            f"Column {quoted(text.name)} should hold {expected}, but",
-            row,
-            f" has {quoted(text[row])}. Correct it, {remedy}or name it with --missing.",
-        )
-    return read
-
-
-def replay_numbers(values: pl.Series, column: Column, table: Conventions = _ALONE) -> pl.Series:
+def replay_numbers(cells: pl.Series, column: Column, table: Conventions = _ALONE) -> pl.Series:
     """Numbers, truth values, durations or times of day."""
-    if values.dtype in (pl.Date, pl.Datetime):
-        raise InputError(f"Column {quoted(values.name)} should hold numbers, but it holds dates.")
-    if values.dtype in (pl.Duration, pl.Time, pl.Boolean):
-        return values
-    if not values.dtype.is_numeric():
-        text = _cells(values, column)
-        if column.spelling == CLOCK:
-            return _require_read(text, parse_clocks(text), "times of day")
-        values = text.cast(pl.Int64, strict=False)
-        if values.null_count() > text.null_count():
-            mark = mark_of(table.number_spelling(text, column.spelling))
-            values = parse_numbers(text, mark, column.unit)
-        if values.null_count() > text.null_count():
-            truths = text.str.to_lowercase().replace_strict(_TRUTH_NUMBERS, default=None)
-            expected = f"numbers in {column.unit}" if column.unit else "numbers"
-            values = _require_read(text, values.fill_null(truths), expected)
-    return blanked(values, column.missing_codes)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        raise InputError(f"Column {quoted(cells.name)} should hold numbers, but it holds dates.")
+    if column.spelling == CLOCK:
+        return _in_full(Reading(CLOCK, missing=column.missing).parse(cells), "times of day")
+    parsed = Reading("number", column.spelling, column.unit, column.missing).parse(cells, table)
+    if len(parsed.stray_rows):
+        truths = parsed.text.str.to_lowercase().replace_strict(_TRUTH_NUMBERS, default=None)
+        parsed = Parsed(parsed.reading, parsed.values.fill_null(truths), parsed.text)
+    return _in_full(parsed, f"numbers in {column.unit}" if column.unit else "numbers")
 
 
-def replay_dates(values: pl.Series, column: Column, table: Conventions = _ALONE) -> pl.Series:
-    if values.dtype in (pl.Date, pl.Datetime):
-        return values
-    text = _cells(values, column)
-    moments, order = table.read_dates(text, column.spelling)
-    if not order:
-        return _require_read(text, moments, "dates")
-    return _require_read(text, moments, f"dates in the order {order}", "give another --dates, ")
+def replay_dates(cells: pl.Series, column: Column, table: Conventions = _ALONE) -> pl.Series:
+    parsed = Reading("date", column.spelling, missing=column.missing).parse(cells, table)
+    if order := parsed.reading.spelling:
+        return _in_full(parsed, f"dates in the order {order}", "give another --dates, ")
+    return _in_full(parsed, "dates")
+
+
+def _in_full(parsed: Parsed, expected: str, remedy: str = "") -> pl.Series:
+    if len(parsed.stray_rows):
+        row = parsed.stray_rows[0]
+        raise RowError(
+            f"Column {quoted(parsed.text.name)} should hold {expected}, but",
+            row,
+            f" has {quoted(parsed.text[row])}. Correct it, {remedy}or name it with --missing.",
+        )
+    return parsed.reading.finish(parsed.values)
 
 
 def respelt_levels(unknown: Iterable[str], column: Column) -> dict[str, int]:

@@ -97,6 +97,16 @@ def test_a_workbook(read):
         read(content, sheet="Dat")
 
 
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_a_workbooks_times_of_day_in_either_calendar(read, from_1904):
+    times = [dt.time(3, 31), dt.time(18, 5)]
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"date_1904": from_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["n", 1, 2])
+        sheet.write_column(0, 1, ["opens", *times], book.add_format({"num_format": "hh:mm"}))
+    assert read(content.getvalue()).frame["opens"].to_list() == times
+
+
 def test_arff(read):
     table = read(ARFF)
     assert table.frame.rows() == [

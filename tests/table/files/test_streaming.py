@@ -7,6 +7,7 @@ import gzip
 import io
 import zipfile
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -20,7 +21,9 @@ from surefit.api.tables import open_if_large
 from surefit.estimators.auto import Roles
 from surefit.table.files import source, unpacking
 from surefit.table.files.options import Purpose
+from surefit.table.files.streaming.extremes import Extremes
 from surefit.table.files.streaming.stream import CellStream
+from surefit.table.files.values.codes import N_LOWEST
 from surefit.table.large import tally
 from surefit.table.large.sizes import streaming
 
@@ -291,6 +294,35 @@ def test_typed_formats(tmp_path, passes, write):
     write(typed_frame(), tmp_path / "data")
     assert_same(tmp_path / "data")
     assert {"amount", "falling"} <= set(passes[0][0]) - set(passes[0][-1])
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a", "b", "unknown"])])
+def test_a_missing_value_can_be_named_in_any_type(tmp_path, dtype):
+    days = [dt.date(1900, 1, 1), dt.date(2021, 1, 1), dt.date(2021, 1, 2)] * 20
+    words = pl.Series(["unknown", "a", "b"] * 20, dtype=dtype)
+    frame = pl.DataFrame({"word": words, "day": days, "size": [0, 1, 2] * 20, "y": range(60)})
+    frame.write_parquet(tmp_path / "data")
+    rows = assert_same(
+        tmp_path / "data", batch_cells=80, missing=["unknown", "1900-01-01", "size=0"]
+    )
+    assert rows.schema.columns[0].levels == ("a", "b")
+    assert next(rows.batches()).frame.row(0) == (None, None, None, 0)
+
+
+@pytest.mark.kernels
+def test_the_extremes_of_batches_are_those_of_all_rows():
+    columns = np.random.default_rng(0).integers(0, [[1], [9], [400]], (3, 900)).astype(float)
+    columns[1, ::7], columns[2, 800:802] = np.nan, [-np.inf, np.inf]
+    extremes = Extremes(3)
+    for rows in np.split(np.arange(900), [1, 300]):
+        extremes.add(columns[:, rows], rows + 2)
+    for at, column in enumerate(columns):
+        values, firsts, n_rows = np.unique(column, return_index=True, return_counts=True)
+        lowest = np.flatnonzero(~np.isnan(values))[: N_LOWEST + 1]
+        cells, counts = extremes.listing(at, "x", pl.Float64)
+        assert cells.to_list() == sorted({*values[lowest], np.nanmax(column)})
+        np.testing.assert_array_equal(counts.rows[lowest], n_rows[lowest])
+        np.testing.assert_array_equal(counts.firsts[lowest], firsts[lowest] + 2)
 
 
 def test_over_a_thousand_columns(tmp_path):

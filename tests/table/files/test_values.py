@@ -60,10 +60,22 @@ def test_a_doubtful_mark_is_settled_by_the_rest_of_the_file_or_by_the_user(read,
     assert column(["5", "1.234"], decimal=",") == [5, 1234]
 
 
+def test_a_file_that_has_both_marks_settles_no_doubtful_one(read):
+    both = "a;b;c\n3.750;2,5;8.25\n3.650;3;8.5\n"
+    with pytest.raises(InputError, match=r"'3\.750' in line 2.*--decimal"):
+        read(both)
+    assert read(both, decimal=",").frame.row(0) == (3750, 2.5, 8.25)
+    assert read(both, decimal=".").frame.row(0) == (3.75, 2.5, 8.25)
+
+
 def test_a_stray_word_is_reported_with_its_line(read):
     table = read('note,x\n"two\nlines",1.5\n\nb,ten\nc,3\nd,4\ne,5\n')
     assert table.frame["x"].to_list() == [1.5, None, 3, 4, 5]
     assert "Column 'x' holds numbers, but has 'ten' in line 5. Read as missing." in table.repairs
+
+
+def test_a_slip_takes_no_number_with_it(column):
+    assert column([*range(50), "5,"]) == [*range(50), None]
 
 
 def test_one_word_for_missing_among_many_numbers(column):
@@ -103,6 +115,12 @@ def test_moments(column, cell):
 def test_a_spreadsheets_day_numbers_are_dates_if_the_name_says_so(read):
     frame = read("order_date,price\n45322,45322\n45325,45325\n").frame
     assert frame.rows() == [(dt.date(2024, 1, 31), 45322), (dt.date(2024, 2, 3), 45325)]
+
+
+def test_day_numbers_may_have_gaps_and_start_early(read):
+    frame = read("birth date,unix date\n14611,19000\nNA,19500\n 45322,20500\n").frame
+    assert frame["birth date"].to_list() == [dt.date(1940, 1, 1), None, dt.date(2024, 1, 31)]
+    assert frame["unix date"].to_list() == [19000, 19500, 20500]
 
 
 def test_offsets_become_utc(column):

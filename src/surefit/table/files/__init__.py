@@ -1,5 +1,6 @@
 """Files in and out.
 
-`reader` takes a file from bytes (`source`), to cells (`formats/`), to values (`values/`).
-`streaming/` takes a large one through the same steps in batches.
+`reader` takes a file from bytes (`source`), to cells (`formats/`), to values (`values/`), and
+`schemas` on to a schema. `streaming/` has no rules of its own: it cuts a large file into batches,
+and gathers the evidence on which those same rules decide.
 """

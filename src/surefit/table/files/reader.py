@@ -20,14 +20,8 @@ from surefit.table.files.unpacking import ZIP
 from surefit.table.files.values.conformed import conformed
 from surefit.table.files.values.typed import with_types
 
-PARQUET, ARROW = b"PAR1\x15", b"ARROW1\0"
-_BINARY_FORMATS: dict[bytes, Callable[[Source], Table]] = {
-    PARQUET: columnar.read_parquet,
-    ARROW: columnar.read_arrow,
-    b"\xff\xff\xff\xff": columnar.read_arrow_stream,
-}
 _WORKBOOKS = (ZIP, b"\xd0\xcf\x11\xe0")
-NOT_TEXT = (*_BINARY_FORMATS, *_WORKBOOKS)
+NOT_TEXT = (*columnar.SIGNATURES, *_WORKBOOKS)
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"')
 
 
@@ -86,7 +80,7 @@ def read_file(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
 
 def _read_cells(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
     if path != STANDARD_INPUT and path.is_dir():
-        return columnar.read_parquet_folder(path)
+        return columnar.scan_folder(path).whole()
     source = open_source(path)
     start = source.content[:8]
     if start.startswith(_WORKBOOKS):
@@ -95,9 +89,10 @@ def _read_cells(path: Path, options: ReadOptions, purpose: Purpose) -> Table:
         raise InputError(
             f"{source.name} is not a workbook, so it has no sheets. Leave out --sheet."
         )
-    for signature, read in _BINARY_FORMATS.items():
-        if start.startswith(signature):
-            return read(source)
+    if scan := columnar.scan_file(source.name, start, source.for_polars()):
+        return scan.whole()
+    if start.startswith(columnar.ARROW_STREAM):
+        return columnar.read_arrow_stream(source)
     source = as_utf8(source, options.encoding)
     if read_other := other_text_format(source, options, purpose):
         return read_other(source)

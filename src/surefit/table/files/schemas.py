@@ -1,7 +1,8 @@
 """The schema of a `Table`, with what a later file needs to be read alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -29,12 +30,10 @@ class SchemaGatherer:
 
     def __init__(self, heading: Table, kinds: Mapping[str, str], left_out: set[str]) -> None:
         self._kinds = _chosen_kinds(heading, kinds, left_out)
-        self._survey = survey(heading.frame.drop(left_out), kinds=self._kinds)
-        self._open = self._unsettled(self._survey.columns)
+        # The columns that later rows could still change, in their order.
+        self._open = dict.fromkeys(name for name in heading.frame.columns if name not in left_out)
+        self._survey: Any = None
         self.places = PlaceRuns()
-
-    def _unsettled(self, names: Iterable[str]) -> set[str]:
-        return {name for name in names if not self._survey.is_settled(name)}
 
     def needs(self, name: str) -> bool:
         return name in self._open
@@ -42,14 +41,13 @@ class SchemaGatherer:
     def add(self, batch: Table) -> None:
         self.places.extend(batch.places)
         open_columns = pl.DataFrame([batch.frame[name] for name in self._open])
-        self._survey = merged(self._survey, survey(open_columns, kinds=self._kinds))
-        self._open = self._unsettled(self._open)
+        self._survey = merged(self._survey, survey(open_columns, self._kinds))
+        self._open = {name: None for name in self._open if self._survey.columns[name] is not None}
 
     def schema(self, heading: Table) -> tuple[Schema, Table]:
         repairs: list[str] = []
         notices = Notices(repairs.append, replace(heading, places=self.places).place_of)
-        written = heading.written
-        found = schema_from(self._survey, kinds=self._kinds, written=written, notices=notices)
+        found = schema_from(self._survey, written=heading.written, notices=notices)
         return _with_layout(found, heading), heading.noting(*repairs)
 
 

@@ -13,6 +13,7 @@ from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.large.sizes import SIZES
 from surefit.table.parsing.distinct import ONE_EACH, Counts
+from surefit.table.reading import Reading
 from surefit.table.schema import Column
 
 _FEWEST_CELLS_FOR_THREADS = 500_000
@@ -60,9 +61,9 @@ class Table:
     has_header: bool = True
     # Whether the format has types, so that text in it is meant as text.
     is_typed: bool = False
-    # The kinds that the file itself declares, and how each parsed column was written.
+    # The kinds that the file itself declares, and how each column that needed it was read.
     kinds: dict[str, str] = field(default_factory=dict)
-    written: dict[str, Column] = field(default_factory=dict)
+    readings: dict[str, Reading] = field(default_factory=dict)
     # The target's values as the file spells them, where that is not as they would be printed.
     labels: dict[Any, str] = field(default_factory=dict)
     # The features of a LIBSVM file, beside the frame of its labels, and the index of the first.
@@ -79,6 +80,10 @@ class Table:
     def inputs(self) -> Any:
         """What a model is given."""
         return self.frame if self.sparse is None else self.sparse
+
+    @property
+    def written(self) -> dict[str, Column]:
+        return {name: reading.column(name) for name, reading in self.readings.items()}
 
     def place_of(self, row: int) -> str:
         return f"{self.noun} {self.places[row]}"
@@ -114,9 +119,9 @@ class Table:
 
 
 def joined(parts: Sequence[Table]) -> Table:
-    """Dense rows one below the other. A column that is text in any part is text in the whole."""
+    """Dense rows one below the other, with the last part's repairs. Text in any part stays text."""
     frame = pl.concat([part.frame for part in parts], how="vertical_relaxed")
-    return replace(parts[0], frame=frame, places=np.concatenate([part.places for part in parts]))
+    return replace(parts[-1], frame=frame, places=np.concatenate([part.places for part in parts]))
 
 
 def in_batches(table: Table, least_width: int = 0) -> Iterator[Table]:

@@ -16,8 +16,10 @@ from surefit.table import frames
 from surefit.table.calendar import has_time_of_day, wall_clock
 from surefit.table.kinds import (
     AS_WARNINGS,
+    UNUSED_KINDS,
     Evidence,
     Notices,
+    are_varied_numbers,
     describe_columns,
     has_id_name,
     require_cells,
@@ -26,76 +28,76 @@ from surefit.table.large.tally import Tally
 from surefit.table.parsing.distinct import ONE_EACH
 from surefit.table.schema import Column, Schema
 
-_UNREAD_KINDS, _LISTED_KINDS = ("id", "constant"), ("category", "text", "date")
+_LISTED_KINDS = ("category", "text", "date")
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """
     columns: a tally where the distinct values matter; otherwise just the extreme values, with a
-        null if any is missing. None for a column that was not looked at.
+        null if any is missing. None if no later row can change what the column is.
+    kinds: the user's choices, by column name.
     categorical, with_levels: the columns that are a polars Categorical, and an Enum.
     """
 
     n_rows: int
     columns: dict[str, Tally | pl.Series | None]
-    categorical: frozenset[str] = frozenset()
-    with_levels: frozenset[str] = frozenset()
-
-    def is_settled(self, name: str) -> bool:
-        """Whether later rows cannot change what this column is, so that they need not be seen."""
-        if name not in self.columns or isinstance(found := self.columns[name], Tally):
-            return False
-        return found is None or (found.dtype.is_numeric() and found.n_unique() > 1)
+    kinds: Mapping[str, str]
+    categorical: frozenset[str]
+    with_levels: frozenset[str]
 
 
-def survey(frame: pl.DataFrame, *, kinds: Mapping[str, str] | None = None) -> Survey:
-    """`kinds` are the user's choices, the same that `schema_from` will be given."""
-    chosen = kinds or {}
-    columns = {cells.name: _summary(cells, chosen.get(cells.name)) for cells in frame}
-    names = (name for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical))
-    with_levels = (cells.name for cells in frame if frames.lists_levels(cells))
-    return Survey(len(frame), columns, frozenset(names), frozenset(with_levels))
+def survey(frame: pl.DataFrame, kinds: Mapping[str, str]) -> Survey:
+    names, categorical, with_levels = frame.columns, set(), set()
+    columns: dict[str, Tally | pl.Series | None] = dict.fromkeys(names)
+    for name, is_number in zip(names, are_varied_numbers(frame, names), strict=True):
+        kind = kinds.get(name)
+        if kind in UNUSED_KINDS or (is_number and kind in (None, "number")):
+            continue
+        columns[name] = _summary(cells := frame[name], kind)
+        if isinstance(cells.dtype, pl.Categorical):
+            categorical.add(name)
+        elif frames.lists_levels(cells):
+            with_levels.add(name)
+    return Survey(len(frame), columns, kinds, frozenset(categorical), frozenset(with_levels))
 
 
-def merged(earlier: Survey, later: Survey) -> Survey:
+def merged(earlier: Survey | None, later: Survey) -> Survey:
     """The survey of both sets of rows. `later` may leave out the columns that are settled."""
+    if earlier is None:
+        return later
     columns = dict(earlier.columns)
     for name, found in later.columns.items():
         if isinstance(found, Tally):
             found = found.changed(pl.col("first") + earlier.n_rows)
         columns[name] = _both(name, columns[name], found) if name in columns else found
     marks = earlier.categorical | later.categorical, earlier.with_levels | later.with_levels
-    return Survey(earlier.n_rows + later.n_rows, columns, *marks)
+    return Survey(earlier.n_rows + later.n_rows, columns, earlier.kinds, *marks)
 
 
 def schema_from(
     survey: Survey,
     *,
-    kinds: Mapping[str, str] | None = None,
     written: Mapping[str, Column] | None = None,
     keep_numbers: bool = False,
     notices: Notices = AS_WARNINGS,
 ) -> Schema:
     """What `infer_schema` gives for all the rows. Tells of a category with too many levels."""
     require_cells((survey.n_rows, len(survey.columns)))
-    names, chosen, n_unlisted = list(survey.columns), kinds or {}, {}
+    names, n_unlisted = list(survey.columns), {}
 
     def cells_at(position: int) -> Evidence:
-        found = survey.columns[name := names[position]]
-        if isinstance(found, Tally):
-            cells, counts = found.listing(name)
-            n_unlisted[name] = counts.n_unlisted
-            cells = cells.cast(pl.Categorical) if name in survey.categorical else cells
-            return Evidence(cells, counts, name in survey.with_levels)
-        if found is None or _needs_tally(found, chosen.get(name)):
-            raise ValueError(f"Column {name!r} was surveyed for another kind.")
-        return Evidence(found, ONE_EACH)
+        found: Any = survey.columns[name := names[position]]
+        if not isinstance(found, Tally):
+            return Evidence(found, ONE_EACH)
+        cells, counts = found.listing(name)
+        n_unlisted[name] = counts.n_unlisted
+        cells = cells.cast(pl.Categorical) if name in survey.categorical else cells
+        return Evidence(cells, counts, name in survey.with_levels)
 
-    types = (None if found is None else _cells(found).dtype for found in survey.columns.values())
-    are_numbers = [bool(dtype and (dtype.is_float() or dtype.is_integer())) for dtype in types]
+    are_settled = [found is None for found in survey.columns.values()]
     columns = describe_columns(
-        names, are_numbers, cells_at, chosen, written or {}, keep_numbers, notices
+        names, are_settled, cells_at, survey.kinds, written or {}, keep_numbers, notices
     )
     for column in columns:
         if column.kind == "category" and n_unlisted.get(column.name):
@@ -116,8 +118,6 @@ def _needs_tally(values: pl.Series, kind: str | None) -> bool:
 
 
 def _summary(cells: pl.Series, kind: str | None) -> Tally | pl.Series | None:
-    if kind in _UNREAD_KINDS:
-        return None
     values = frames.cells_of(cells, cells.name).whole()
     if values.dtype.is_float() and math.isnan(values.sum()):
         values = values.fill_nan(None)
@@ -128,14 +128,18 @@ def _summary(cells: pl.Series, kind: str | None) -> Tally | pl.Series | None:
     return _extremes(values)
 
 
-def _extremes(values: pl.Series) -> pl.Series:
-    """The lowest and highest, a null if there is one, and a time of day if there is one."""
+def _extremes(values: pl.Series) -> pl.Series | None:
+    """The lowest and highest, a null if there is one, and a time of day if there is one.
+
+    None for numbers that are not all the same, since nothing more need be known of those.
+    """
     rows: list[Any] = [values.arg_min(), values.arg_max()] if values.count() else []
     if values.dtype == pl.Datetime:
         rows += np.flatnonzero(has_time_of_day(wall_clock(values)))[:1].tolist()
     if values.has_nulls():
         rows.append(values.is_null().arg_max())
-    return values[rows] if rows else values
+    ends = values[rows] if rows else values
+    return None if ends.dtype.is_numeric() and ends.n_unique() > 1 else ends
 
 
 def _cells(found: Tally | pl.Series) -> pl.Series:

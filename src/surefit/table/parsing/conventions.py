@@ -75,8 +75,8 @@ class Conventions:
         if has_comma:
             if trained or (expects_point and not self.table_marks):
                 return mark_of(trained)
-        elif "." in self.table_marks or (
-            not self.table_marks and (expects_point or mark_of(trained) == ".")
+        elif (expects_point and self.table_marks != {","}) or (
+            not self.table_marks and mark_of(trained) == "."
         ):
             return "."
         elif trained == _SPELLINGS[",", True]:

@@ -48,8 +48,8 @@ _ISO_FORMATS = {
 }
 SHOWS_ZONE = r"(?i)(z|utc|gmt|:\d\d.*[-+]\d\d:?(\d\d)?)$"
 NEEDS_ORDER = r"^([A-Za-z]+,? )?\d\d?[-/. ]\d\d?[-/. ]\d\d"
-# Spreadsheets count days from this one. These five-digit counts span the years 1954 to 2091.
-SERIAL_DAYS, _DAY_ZERO = r"^[2-6][0-9]{4}(\.[0-9]+)?$", datetime.datetime(1899, 12, 30)
+# Spreadsheets count days from this one. These five-digit counts span the years 1927 to 2091.
+SERIAL_DAYS, _DAY_ZERO = r"^[1-6][0-9]{4}([.,][0-9]+)?$", datetime.datetime(1899, 12, 30)
 # As in POSIX, the years 69 to 99 are in the 1900s.
 _FIRST_SHORT_YEAR = 69
 
@@ -99,7 +99,7 @@ def _parse_any(text: pl.Series, order: Order) -> pl.Series:
     side = pl.when(pl.col("east").str.starts_with("-")).then(-1).otherwise(1)
     east = _whole("east").fill_null(0) * 60 + side * _whole("east_minutes").fill_null(0)
     since_midnight = pl.duration(microseconds=_microseconds() - east * 60_000_000)
-    days = pl.when(is_serial).then(text.cast(pl.Float64, strict=False))
+    days = pl.when(is_serial).then(text.str.replace(",", ".").cast(pl.Float64, strict=False))
     serial = _DAY_ZERO + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
     moments = parts.select(pl.coalesce(_day(order) + since_midnight, serial)).to_series()
     return moments.dt.replace_time_zone("UTC") if parts["zone"].count() else moments

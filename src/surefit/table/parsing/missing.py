@@ -1,5 +1,6 @@
 """The blanks, words and numeric codes that stand for a missing value."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -18,6 +19,9 @@ MISSING_WORDS = sorted(
     | {"NaT", "–", "—"}
     | {form for word in _DOUBTFUL for form in (word, word.upper(), word.title())}
 )
+_CODE = re.compile(
+    r"[-+]?([0-9]*[.,]?[0-9]+(e[-+]?[0-9]+)?|inf|infinity)", re.IGNORECASE | re.ASCII
+)
 # Up to this many values, plain Python is faster than a call into polars.
 _FEW = 500
 
@@ -32,19 +36,21 @@ def stripped(text: pl.Series) -> pl.Series:
 
 
 def blanked(values: pl.Series, missing: Collection[Any]) -> pl.Series:
-    """The column with null in place of each of `missing`."""
-    if not missing or (len(values) <= _FEW and set(values.to_list()).isdisjoint(missing)):
+    """The column with null in place of each of `missing`: floats for numbers, and else text."""
+    if not missing:
         return values
-    is_missing = (values.cast(pl.Float64) if values.dtype.is_numeric() else values).is_in(
-        list(missing)
-    )
+    cells = values
+    if values.dtype != pl.String:
+        cells = values.cast(pl.Float64 if values.dtype.is_numeric() else pl.String)
+    if len(cells) <= _FEW and set(cells.to_list()).isdisjoint(missing):
+        return values
+    is_missing = cells.is_in(list(missing))
     return values.set(is_missing.fill_null(False), None) if is_missing.any() else values
 
 
 def codes_among(words: Iterable[str]) -> list[float]:
-    """Those of `words` that are numbers."""
-    text = pl.Series(list(words), dtype=pl.String).str.replace(",", ".")
-    return text.cast(pl.Float64, strict=False).drop_nulls().to_list()
+    """Those of `words` that are numbers. A slip such as "5," is none, or every 5 would be lost."""
+    return [float(word.replace(",", ".")) for word in words if _CODE.fullmatch(word)]
 
 
 def missing_levels(levels: pl.Series, used_among_numbers: Collection[str]) -> list[str]:

@@ -17,7 +17,7 @@ _NUMBER = (
 # The one form that reads both ways: 1,234 and 1.234.
 DOUBTFUL = r"^[^0-9]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 OTHER_MARK = {".": ",", ",": "."}
-
+LEADING_ZERO = "^0[0-9]+$"
 
 _PLAIN = {
     mark: re.compile(rf"(?:(?:-?[0-9]+(?:[{mark}][0-9]+)?|[^0-9\n]*)\n)*+") for mark in OTHER_MARK
@@ -97,7 +97,7 @@ def marks_shown(text: pl.Series) -> set[str]:
 
 def usual_unit(sample: pl.Series) -> str:
     """The commonest sign or, if nearly every number has the same word after it, that word."""
-    if plain_mark(sample):
+    if not sample.cast(pl.Float64, strict=False).has_nulls() or plain_mark(sample):
         return ""
     units = _parts(sample).drop_nulls("digits")["unit"]
     written = units.filter(units != "")

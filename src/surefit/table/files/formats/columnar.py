@@ -3,8 +3,10 @@
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -13,32 +15,55 @@ from surefit.table.files.source import Source
 from surefit.table.files.table import Table
 from surefit.table.limits import MOST_FILE_COLUMNS, require_at_most, require_memory
 
+_PARQUET, _ARROW, ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
+SIGNATURES = _PARQUET, _ARROW, ARROW_STREAM
 _SPREAD_OBJECT = re.compile(rb"\{ *\r?\n")
 
 
-def _collect(scan: pl.LazyFrame, name: str) -> Table:
-    """The size is known from the metadata, so that a huge table is refused before it is read."""
-    width = len(scan.collect_schema())
-    require_at_most(width, MOST_FILE_COLUMNS, name, "column")
-    require_memory(8 * width * scan.select(pl.len()).collect().item(), name)
-    return Table.counted_from_one(flat(scan).collect(), is_typed=True)
+class Scan:
+    """A table whose size is known from its metadata, so that a huge one is never read whole.
+
+    `scan` gives the rows of any run of the `files`, always with the same columns.
+    """
+
+    def __init__(
+        self, name: str, files: list[Any], scan: Callable[[list[Any]], pl.LazyFrame]
+    ) -> None:
+        self.name, self.files, self._scan = name, files, scan
+        self.types = self.rows().collect_schema()
+        require_at_most(len(self.types), MOST_FILE_COLUMNS, name, "column")
+        self.n_rows = self.n_rows_in(files)
+        self.n_cells = self.n_rows * len(self.types)
+
+    def rows(self, files: list[Any] | None = None) -> pl.LazyFrame:
+        return _flat(self._scan(files or self.files))
+
+    def n_rows_in(self, files: list[Any]) -> int:
+        return int(self._scan(files).select(pl.len()).collect().item())
+
+    def whole(self) -> Table:
+        require_memory(8 * self.n_cells, self.name)
+        return Table.counted_from_one(self.rows().collect(), is_typed=True)
 
 
-def flat(frame: pl.LazyFrame) -> pl.LazyFrame:
+def _flat(frame: pl.LazyFrame) -> pl.LazyFrame:
     """Fields of fields become columns such as `address.city`."""
     while nested := [name for name, dtype in frame.collect_schema().items() if dtype == pl.Struct]:
         frame = frame.unnest(nested, separator=".")
     return frame
 
 
-def read_parquet(source: Source) -> Table:
-    scan = pl.scan_parquet(source.for_polars(), glob=False, hive_partitioning=False)
-    return _collect(scan, source.name)
+def scan_file(name: str, start: bytes, file: Path | bytes) -> Scan | None:
+    """None unless it starts as Parquet or Arrow files do."""
+    if start.startswith(_PARQUET):
+        return Scan(name, [file], partial(pl.scan_parquet, glob=False, hive_partitioning=False))
+    return (
+        Scan(name, [file], partial(pl.scan_ipc, glob=False)) if start.startswith(_ARROW) else None
+    )
 
 
-def parquet_files(folder: Path) -> tuple[list[Path], bool]:
-    """Every Parquet file below `folder`, by name, and whether subfolders such as year=2024 add
-    columns."""
+def scan_folder(folder: Path) -> Scan:
+    """Every Parquet file below `folder`, by name. Subfolders such as year=2024 add columns."""
     files = [
         path.absolute()
         for path in sorted(folder.rglob("*"))
@@ -47,21 +72,17 @@ def parquet_files(folder: Path) -> tuple[list[Path], bool]:
     ]
     if not files:
         raise InputError(f"{folder} is a folder with no Parquet files. Name a file.")
-    return files, "=" in str(files[0].parent.relative_to(folder.absolute()))
-
-
-def read_parquet_folder(folder: Path) -> Table:
-    files, is_partitioned = parquet_files(folder)
-    scan = pl.scan_parquet(files, glob=False, hive_partitioning=is_partitioned)
-    return _collect(scan, str(folder))
-
-
-def read_arrow(source: Source) -> Table:
-    return _collect(pl.scan_ipc(source.for_polars(), glob=False), source.name)
+    is_partitioned = "=" in str(files[0].parent.relative_to(folder.absolute()))
+    scan = partial(pl.scan_parquet, glob=False, hive_partitioning=is_partitioned)
+    # Each run of files is read with the types that all of them together would have.
+    stored = scan(files[0], hive_partitioning=False).collect_schema()
+    with_folders = scan(files).collect_schema() if is_partitioned else None
+    return Scan(str(folder), files, partial(scan, schema=stored, hive_schema=with_folders))
 
 
 def read_arrow_stream(source: Source) -> Table:
-    return _collect(pl.read_ipc_stream(source.for_polars()).lazy(), source.name)
+    rows = pl.read_ipc_stream(source.for_polars()).lazy()
+    return Scan(source.name, [], lambda _: rows).whole()
 
 
 def read_json(source: Source) -> Table:
@@ -81,7 +102,7 @@ def read_json(source: Source) -> Table:
         strict = "\n".join(_as_strict_json(texts, source.name))
         frame = read(io.BytesIO(strict.encode()), infer_schema_length=None)
     require_at_most(frame.width, MOST_FILE_COLUMNS, source.name, "column")
-    return Table.counted_from_one(flat(frame.lazy()).collect(), noun="record")
+    return Table.counted_from_one(_flat(frame.lazy()).collect(), noun="record")
 
 
 def _as_strict_json(texts: Iterable[str], name: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from surefit.table.files.formats.tidy import blank_rows, tidied
 from surefit.table.files.options import Purpose, ReadOptions, name_key
 from surefit.table.files.source import Source, Text
 from surefit.table.files.table import Table
+from surefit.table.parsing.conventions import CLOCK
 
 _TOP_CELLS, CELLS_PER_SLOW_BATCH = 100_000, 1_000_000
 _WHOLE = re.compile(r"(?:(?:-?(?:0|[1-9]\d{0,14}))?\n)*", re.ASCII)
@@ -36,6 +37,10 @@ class Shape(NamedTuple):
     layout: Layout
     first: int | None
     types: dict[str, Any] | None
+
+    @property
+    def text_types(self) -> dict[str, Any]:
+        return dict.fromkeys(self.layout.names, pl.String)
 
 
 def read_delimited(source: Source, options: ReadOptions, purpose: Purpose) -> Table:
@@ -92,7 +97,8 @@ def _plain_types(
 ) -> dict[str, Any]:
     """A numeric type for each column whose top cells are plain numbers, for polars to parse."""
     if schema := purpose.schema:
-        numeric = {name_key(column.name) for column in schema.of_kind("number")}
+        # A bare number among times of day could be hours, or a spreadsheet's share of a day.
+        numeric = {name_key(c.name) for c in schema.of_kind("number") if c.spelling != CLOCK}
         # Without a header, which column is which is known only later.
         may_be_numeric = {n for n in layout.names if name_key(n) in numeric and layout.header}
     else:
@@ -184,7 +190,7 @@ def _has_short_rows(body: Array, frame: pl.DataFrame, dialect: Dialect) -> bool:
 
 
 def table_of_rows(rows: Iterator[Row], shape: Shape) -> Table:
-    types = dict.fromkeys(shape.layout.names, pl.String)
+    types = shape.text_types
     batches, places = [pl.DataFrame(schema=types)], []
     while batch := list(itertools.islice(rows, 1 + CELLS_PER_SLOW_BATCH // len(types))):
         places += [row.place for row in batch]

@@ -1,7 +1,7 @@
 """Leaving out the rows and columns of a sheet or text file that are not data."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,18 +10,16 @@ import polars as pl
 from surefit.core.errors import counted, listed, quoted
 from surefit.runtime.kernel import Array
 from surefit.table.files.formats.layout import Layout
-from surefit.table.files.table import Table
+from surefit.table.files.table import Table, joined
 from surefit.table.parsing.distinct import Counts
 from surefit.table.schema import Schema
 
 _TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_FEWEST_ROWS_FOR_INDEX, MOST_ROWS_BELOW = 5, 10
+_FEWEST_ROWS_FOR_INDEX, _MOST_ROWS_BELOW = 5, 10
 
 
-def _is_blank(cells: pl.Series) -> pl.Series:
-    return (
-        cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
-    )
+def _is_blank(cells: pl.Series) -> bool:
+    return bool(blank_rows(cells.to_frame()).all())
 
 
 def _text_last(frame: pl.DataFrame) -> Iterator[pl.Series]:
@@ -31,29 +29,54 @@ def _text_last(frame: pl.DataFrame) -> Iterator[pl.Series]:
         yield from (cells for cells in columns if (cells.dtype == pl.String) == is_text)
 
 
-def _rows_where_all(frame: pl.DataFrame, test: Callable[[pl.Series], pl.Series]) -> Array:
-    """A mask. It stops at the first column that rules every row out, which is usually the first."""
+def _rows_saying(frame: pl.DataFrame, words: Mapping[str, str]) -> Array:
+    """A mask of the rows that have just these words, by column, and are blank elsewhere.
+
+    It stops at the first column that rules every row out, which is usually the first.
+    """
     found = np.ones(len(frame), bool)
     for column in _text_last(frame):
         if not found.any():
             break
-        found[found] = test(column if found.all() else column.filter(found)).to_numpy()
+        cells = column if found.all() else column.filter(found)
+        found[found] = _says(cells, words.get(column.name, ""))
     return found
 
 
+def _says(cells: pl.Series, word: str) -> Array:
+    if cells.dtype != pl.String:
+        return cells.is_null().to_numpy() & (not word)
+    # Stripping is slow, and few cells start with the word or with what may be a space.
+    may_say = (cells < "!") | (cells > "~") | (cells.str.starts_with(word) if word else False)
+    if (says := may_say.fill_null(True).to_numpy(writable=True)).any():
+        says[says] = (cells.filter(says).str.strip_chars().fill_null("") == word).to_numpy()
+    return says
+
+
 def blank_rows(frame: pl.DataFrame) -> Array:
-    return _rows_where_all(frame, _is_blank)
+    return _rows_saying(frame, {})
 
 
 def tidied(table: Table, layout: Layout, schema: Schema | None) -> Table:
-    tidier = RowTidier(layout, schema)
-    table = tidier.finished(tidier.data_rows(table))
+    """A table that comes whole."""
+    [table] = tidy_rows([table], layout, schema)
     return table if table.frame.is_empty() else with_tidy_columns(table, layout, schema)
 
 
-class RowTidier:
-    """Tidies the rows of one table, which may come in several batches."""
+def tidy_rows(batches: Iterable[Table], layout: Layout, schema: Schema | None) -> Iterator[Table]:
+    """The rows that are data. The last batch has the notes on them all."""
+    tidier, held = _RowTidier(layout, schema), None
+    for table in map(tidier.data_rows, batches):
+        # A batch is held back until it is clear that no footer starts in it.
+        if held is not None and len(held.places) and len(table.places) > _MOST_ROWS_BELOW:
+            yield tidier.passed(held)
+            held = None
+        held = table if held is None else joined([held, table])
+    if held is not None:
+        yield tidier.finished(held)
 
+
+class _RowTidier:
     def __init__(self, layout: Layout, schema: Schema | None) -> None:
         self._layout, self._schema = layout, schema
         self._n_blank_inside = self._n_blank_below = self._n_headers = 0
@@ -100,19 +123,16 @@ class RowTidier:
 
 def _repeats_header(frame: pl.DataFrame, layout: Layout) -> Array:
     """Files that were joined end to end have the header again at each seam."""
-    if layout.header is None or layout.width < 2 or set(frame.dtypes) != {pl.String}:
+    if layout.header is None or layout.width < 2:
         return np.zeros(len(frame), bool)
-    header = dict(zip(layout.names, layout.header, strict=True))
-    return _rows_where_all(
-        frame, lambda cells: cells.str.strip_chars().fill_null("") == header[cells.name]
-    )
+    return _rows_saying(frame, dict(zip(frame.columns, layout.header, strict=True)))
 
 
 def _without_footer(table: Table, schema: Schema | None, levels: set[tuple[str, str]]) -> Table:
     """Totals, and remarks of one cell that a gap sets apart."""
     n_rows = len(table.frame)
     start, filled = n_rows, {}
-    for row in reversed(range(max(1, n_rows - MOST_ROWS_BELOW), n_rows)):
+    for row in reversed(range(max(1, n_rows - _MOST_ROWS_BELOW), n_rows)):
         filled[row] = _filled_cells(table.frame, row)
         is_remark = len(filled[row]) == 1 and table.frame.width > 1
         is_remark = is_remark and bool(re.search(r"[^\d\s.,-]", next(iter(filled[row].values()))))
@@ -154,11 +174,11 @@ def with_tidy_columns(table: Table, layout: Layout, schema: Schema | None) -> Ta
     frame, names = table.frame, layout.names
     if layout.header is None:
         width = len(names)
-        while _is_blank(frame[names[width - 1]]).all():
+        while _is_blank(frame[names[width - 1]]):
             width -= 1
         return replace(table, frame=frame[:, :width])
     pairs = list(zip(layout.header, names, strict=True))
-    empty = {name for given, name in pairs if not given and _is_blank(frame[name]).all()}
+    empty = {name for given, name in pairs if not given and _is_blank(frame[name])}
     if renamed := [name for given, name in pairs if given != name and name not in empty]:
         table = table.noting(f"Gave blank or repeated column names new ones: {listed(renamed)}.")
     if not layout.header[0] and _counts_rows(frame[names[0]], table.counts(names[0])):

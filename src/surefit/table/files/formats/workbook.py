@@ -12,8 +12,8 @@ from surefit.table.files.options import Purpose, ReadOptions, name_key
 from surefit.table.files.source import Source
 from surefit.table.files.table import Table
 
-# A time of day is stored as a moment on the day before the calendar starts.
-_DAY_ZERO = r"^1899-12-3[01] "
+# A time of day is stored as a moment on day 0, which old Mac workbooks put in 1904.
+_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "
 
 
 def read_workbook(source: Source, options: ReadOptions, purpose: Purpose) -> Table:

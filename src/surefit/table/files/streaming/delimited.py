@@ -17,20 +17,15 @@ from surefit.table.files.formats.delimited import (
 )
 from surefit.table.files.formats.dialect import rows_of
 from surefit.table.files.formats.scans import count_byte
-from surefit.table.files.formats.tidy import (
-    MOST_ROWS_BELOW,
-    RowTidier,
-    blank_rows,
-    with_tidy_columns,
-)
+from surefit.table.files.formats.tidy import blank_rows, tidy_rows, with_tidy_columns
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.source import Source
 from surefit.table.files.streaming.stream import CellStream, Wanted
 from surefit.table.files.streaming.text import Cursor, TextFile
-from surefit.table.files.table import Table, joined
-from surefit.table.guess import LEADING_ZERO
+from surefit.table.files.table import Table
 from surefit.table.large.sizes import MOST_TEXT_BYTES, SIZES
 from surefit.table.parsing.missing import stripped
+from surefit.table.parsing.numbers import LEADING_ZERO
 
 _LINES_MEASURED = 100
 
@@ -39,15 +34,14 @@ class DelimitedStream(CellStream):
     """A column comes as numbers until a batch shows that it needs to be text, and then as text."""
 
     def __init__(self, file: TextFile, options: ReadOptions, purpose: Purpose) -> None:
-        super().__init__(file.path, [file.path])
-        self._file, self._options, self._schema = file, options, purpose.schema
         self._shape = shape = find_shape(file, options, purpose)
-        self._types = dict(shape.types or dict.fromkeys(shape.layout.names, pl.String))
+        super().__init__(file.path, [file.path], shape.types or shape.text_types)
+        self._file, self._options, self._schema = file, options, purpose.schema
         self._batch_rows = SIZES.batch_rows(shape.layout.width)
         lengths = [len(line) for line in itertools.islice(self._at_data().lines(), _LINES_MEASURED)]
         self._line_bytes = max(1, sum(lengths) // max(1, len(lengths)))
         header = shape.layout.header or [""] * shape.layout.width
-        self._unnamed = {name for name, given in zip(self._types, header, strict=True) if not given}
+        self._unnamed = {name for name, given in zip(self.types, header, strict=True) if not given}
 
     def with_tidy_columns(self, listing: Table) -> Table:
         return with_tidy_columns(listing, self._shape.layout, self._schema)
@@ -62,39 +56,32 @@ class DelimitedStream(CellStream):
         return cursor
 
     def _batches(self, is_wanted: Wanted) -> Iterator[Table]:
-        if self._shape.first is None:
-            return
-        evener = Evener(self._file.name, self._shape.layout, self._options)
-        tidier, held = RowTidier(self._shape.layout, self._schema), None
-        for table in map(tidier.data_rows, self._blocks(evener)):
-            # A batch is held back until it is clear that no footer starts in it.
-            if held is not None and len(held.places) and len(table.places) > MOST_ROWS_BELOW:
-                yield self._narrowed(tidier.passed(held))
-                held = None
-            held = table if held is None else joined([held, table])
-        if held is not None:
-            yield self._narrowed(tidier.finished(held.noting(*evener.notes())))
+        if self._shape.first is not None:
+            yield from map(
+                self._narrowed, tidy_rows(self._blocks(), self._shape.layout, self._schema)
+            )
 
-    def _blocks(self, evener: Evener) -> Iterator[Table]:
+    def _blocks(self) -> Iterator[Table]:
+        evener = Evener(self._file.name, self._shape.layout, self._options)
         cursor, n_bytes = self._at_data(), self._batch_rows * self._line_bytes
         n_slow_rows = 1 + min(
             self._batch_rows,
-            CELLS_PER_SLOW_BATCH // len(self._types),
+            CELLS_PER_SLOW_BATCH // len(self.types),
             MOST_TEXT_BYTES // self._line_bytes,
         )
         while not cursor.is_at_end():
             if self._shape.types and (table := self._regular(cursor, n_bytes)) is not None:
                 evener.previous = _last_filled_line(table) or evener.previous
-                yield table
             else:
                 rows = evener.evened(rows_of(cursor, self._shape.dialect, cursor.line))
-                yield table_of_rows(itertools.islice(rows, n_slow_rows), self._shape)
+                table = table_of_rows(itertools.islice(rows, n_slow_rows), self._shape)
+            yield table.noting(*evener.notes())
 
     def _regular(self, cursor: Cursor, n_bytes: int) -> Table | None:
         """The next block if polars can be trusted with it. Otherwise the cursor stays."""
         dialect = self._shape.dialect
         block = _whole_rows(cursor.peek(min(n_bytes, MOST_TEXT_BYTES)), dialect.quote)
-        table = read_regular(Source(cursor.name, block), dialect, 1, self._types) if block else None
+        table = read_regular(Source(cursor.name, block), dialect, 1, self.types) if block else None
         if table is None or not len(table.places):
             return None
         n_lines = _count(block, "\n") + (not block.endswith(b"\n"))
@@ -108,10 +95,10 @@ class DelimitedStream(CellStream):
     def _narrowed(self, table: Table) -> Table:
         """With each column in the type that it has had so far, if nothing is lost by that."""
         columns = []
-        for (name, wanted), dtype in zip(self._types.items(), table.frame.dtypes, strict=True):
+        for (name, wanted), dtype in zip(self.types.items(), table.frame.dtypes, strict=True):
             if dtype != wanted:
                 columns.append(_as_plain(table.frame[name].cast(pl.String), wanted))
-                self._types[name] = columns[-1].dtype
+                self.types[name] = columns[-1].dtype
         return replace(table, frame=table.frame.with_columns(columns)) if columns else table
 
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from surefit.table.files import reader
+from surefit.table.files.formats.columnar import Scan, scan_file, scan_folder
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.source import STANDARD_INPUT, Source
 from surefit.table.files.streaming.columnar import ColumnarStream
@@ -22,21 +23,17 @@ def stream_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> CellS
     if path == STANDARD_INPUT or options.sheet or not (path.is_dir() or path.is_file()):
         return None
     with reader.reporting_faults(path):
-        if (stream := _columnar(path)) is None:
+        if (scan := _scan_of(path)) is None:
             return _delimited_if_large(path, options, purpose)
-        n_stored = path.stat().st_size * MEMORY_PER_BYTE
-        fits = fits_memory(max(8 * stream.n_cells, n_stored))
-        return stream if stream.n_cells > SIZES.large_cells or not fits else None
+        fits = fits_memory(max(8 * scan.n_cells, MEMORY_PER_BYTE * path.stat().st_size))
+        return None if fits and scan.n_cells <= SIZES.large_cells else ColumnarStream(path, scan)
 
 
-def _columnar(path: Path) -> ColumnarStream | None:
+def _scan_of(path: Path) -> Scan | None:
     if path.is_dir():
-        return ColumnarStream.of_parquet(path)
+        return scan_folder(path)
     with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith(reader.PARQUET):
-        return ColumnarStream.of_parquet(path)
-    return ColumnarStream.of_arrow(path) if start.startswith(reader.ARROW) else None
+        return scan_file(str(path), file.read(8), path.absolute())
 
 
 def _delimited_if_large(path: Path, options: ReadOptions, purpose: Purpose) -> CellStream | None:

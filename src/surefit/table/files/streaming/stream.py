@@ -1,21 +1,28 @@
 """What the formats that can be streamed have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from surefit.core.errors import InputError
 from surefit.table.files.reader import no_rows, reporting_faults
-from surefit.table.files.table import Table
+from surefit.table.files.table import Table, map_work
 
 Wanted = Callable[[str], bool]
+_FEWEST_ROWS_FOR_THREADS = 20_000
 
 
 class CellStream(ABC):
-    """A file's cells before they are given their types. It can be gone through many times."""
+    """A file's cells before they are given their types. It can be gone through many times.
 
-    def __init__(self, path: Path, files: list[Path]) -> None:
-        self.path, self._files = path, files
+    `types` are those that the columns come in, as far as the batches so far have shown.
+    """
+
+    def __init__(self, path: Path, files: list[Path], types: Mapping[str, Any]) -> None:
+        self.path, self._files, self.types = path, files, dict(types)
         self._stamps = self._stamp()
 
     def _stamp(self) -> list[tuple[int, int]]:
@@ -50,3 +57,14 @@ class CellStream(ABC):
     def is_free_of_codes(self, name: str) -> bool:
         """Whether it is known, without a pass over all columns, that this one has no code."""
         return False
+
+
+def map_columns(
+    read: Callable[[pl.Series], pl.Series], batch: Table, names: Container[str]
+) -> list[pl.Series]:
+    """`read` of those columns of `names` that the batch has."""
+    columns = [batch.frame[name] for name in batch.frame.columns if name in names]
+    # Short columns are mostly Python's work, which threads would only queue for.
+    return map_work(
+        read, columns, sum(n for n in map(len, columns) if n >= _FEWEST_ROWS_FOR_THREADS)
+    )

@@ -10,16 +10,17 @@ from surefit.core.errors import InputError, counted, listed, quoted
 from surefit.table.files.options import NO_GUESSING
 from surefit.table.files.table import Table
 from surefit.table.parsing.missing import blanked
-from surefit.table.schema import Column
+from surefit.table.reading import Reading
 
 # -9, -999, -9998, -99.9, -200, -777, -32768.
 _USUAL_CODE = re.compile(r"-(9+\d?(\.9+)?|[1-9]00+|(\d)\3\3+|3276[78])")
 HIGHEST_CODE = -9
 # The usual step of a column is measured between this many of its lowest values.
 N_LOWEST = 50
+_AS_NUMBERS = Reading("number")
 
 
-def without_codes(table: Table, names: list[str], target: str | None) -> Table:
+def with_codes_found(table: Table, names: list[str], target: str | None) -> Table:
     """A code counts where it is repeated, and then also in columns that have it only once."""
     frame, types = table.frame, table.frame.schema
     numeric = [name for name in names if types[name].is_integer() or types[name].is_float()]
@@ -41,12 +42,19 @@ def without_codes(table: Table, names: list[str], target: str | None) -> Table:
         )
     for found in sorted(codes):
         coded = [name for name in apart if apart[name] == found]
+        readings = {n: replace(table.readings.get(n, _AS_NUMBERS), code=found) for n in coded}
         n_cells = sum(counts[name] for name in coded)
-        table = _blanked(table, coded, found).noting(
+        table = replace(table, readings=table.readings | readings).noting(
             f"Read {found:.15g} as missing in {counted(n_cells, 'cell')} of {listed(coded)} "
             f"(--missing {NO_GUESSING} keeps it)."
         )
-    return table
+    return replace(table, frame=without_codes(frame, table.readings))
+
+
+def without_codes(frame: pl.DataFrame, readings: dict[str, Reading]) -> pl.DataFrame:
+    codes = {name: each.code for name, each in readings.items() if each.code is not None}
+    coded = codes.keys() & frame.columns
+    return frame.with_columns(blanked(frame[name], [float(codes[name])]) for name in coded)
 
 
 def may_be_code(lowest: float | None) -> bool:
@@ -65,10 +73,3 @@ def _stands_apart(values: pl.Series, lowest: float) -> bool:
     if usual_step is None or gap <= 5 * usual_step:
         return False
     return bool(_USUAL_CODE.fullmatch(f"{lowest:.15g}")) or gap > 3 * (others.max() - others.min())
-
-
-def _blanked(table: Table, names: list[str], code: float) -> Table:
-    columns = (table.written.get(name, Column(name, "number")) for name in names)
-    written = {c.name: replace(c, missing=(*c.missing, repr(code))) for c in columns}
-    frame = table.frame.with_columns(blanked(table.frame[name], [float(code)]) for name in names)
-    return replace(table, frame=frame, written=table.written | written)

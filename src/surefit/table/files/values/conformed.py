@@ -12,8 +12,8 @@ from surefit.table.files.table import Table
 from surefit.table.files.values.wishes import missing_by_column
 from surefit.table.frames import positional_names
 from surefit.table.parsing.conventions import Conventions
-from surefit.table.parsing.missing import blanked, stripped
-from surefit.table.replay import replay_dates, replay_numbers
+from surefit.table.reading import NAMED_AS_TEXT
+from surefit.table.replay import replay
 from surefit.table.schema import Column, Schema
 
 
@@ -43,7 +43,7 @@ class Conformer:
             if words := {*named[None], *named.get(column.name, ())} - {NO_GUESSING}:
                 column = replace(column, missing=(*column.missing, *words))
             if cells.dtype == pl.String or column.missing:
-                read.append(_replayed(cells, column, conventions))
+                read.append(replay(cells, column, conventions))
             if column.missing and column.kind in ("number", "date"):
                 self._blanked.setdefault(column.name, Counter()).update(_missing(cells, column))
         return replace(table, frame=table.frame.with_columns(read))
@@ -56,19 +56,10 @@ class Conformer:
         ]
 
 
-def _replayed(cells: pl.Series, column: Column, conventions: Conventions) -> pl.Series:
-    if column.kind == "number":
-        return replay_numbers(cells, column, conventions)
-    if column.kind == "date":
-        return replay_dates(cells, column, conventions)
-    if cells.dtype == pl.String:
-        return blanked(stripped(cells), column.missing)
-    return blanked(cells, column.missing_codes) if cells.dtype.is_numeric() else cells
-
-
 def _missing(cells: pl.Series, column: Column) -> dict[Any, int]:
-    if cells.dtype == pl.String:
-        found = cells.filter(cells.str.strip_chars().is_in(column.missing))
+    if cells.dtype in NAMED_AS_TEXT:
+        text = cells.cast(pl.String)
+        found = text.filter(text.str.strip_chars().is_in(column.missing))
     elif cells.dtype.is_numeric():
         found = cells.filter(cells.cast(pl.Float64).is_in(column.missing_codes))
     else:

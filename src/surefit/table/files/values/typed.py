@@ -9,22 +9,21 @@ import polars as pl
 from surefit.core.errors import InputError, listed, quoted
 from surefit.table.files.options import Purpose, ReadOptions, find_column
 from surefit.table.files.table import Table, map_work
-from surefit.table.files.values.codes import without_codes
+from surefit.table.files.values.codes import with_codes_found
 from surefit.table.files.values.wishes import Wishes, wishes_of
 from surefit.table.frames import as_text
 from surefit.table.guess import Guess, guess_values
 from surefit.table.kinds import kind_of_words
-from surefit.table.limits import LONGEST_CELL, MOST_CLASSES, require_at_most
-from surefit.table.parsing.conventions import CLOCK, Conventions
+from surefit.table.limits import MOST_CLASSES
+from surefit.table.parsing.conventions import Conventions
 from surefit.table.parsing.distinct import Counts, mostly_repeats
 from surefit.table.parsing.levels import merges
-from surefit.table.parsing.missing import blanked, missing_levels, stripped
-from surefit.table.schema import Column
+from surefit.table.parsing.missing import missing_levels, stripped
+from surefit.table.reading import NAMED_AS_TEXT, WORDS, Reading, require_short_cells
 
 # Above this many rows, a column of mostly distinct words is not searched for variants.
 _MOST_ROWS_MERGED = 100_000
 _MOST_MERGES_SHOWN = 4
-MICROSECONDS_A_DAY, NANOSECONDS_AN_HOUR = 86_400 * 10**6, 3600 * 10**9
 _SPELLING_NOTES = {
     "1,234.5": "Read commas as thousands separators",
     "0,5": "Read decimal commas",
@@ -36,7 +35,7 @@ _SPELLING_NOTES = {
 
 class Typed(NamedTuple):
     values: pl.Series
-    column: Column
+    reading: Reading
     repairs: tuple[str, ...] = ()
     missing_words: tuple[str, ...] = ()
 
@@ -59,14 +58,14 @@ def with_types(table: Table, options: ReadOptions, purpose: Purpose) -> Table:
     table = replace(
         table,
         frame=given.with_columns(each.values for each in typed),
-        written={each.column.name: each.column for each in typed},
+        readings={each.values.name: each.reading for each in typed},
     ).noting(*_summaries(typed), *(note for each in typed for note in each.repairs))
     open_to_codes = [
         name
         for name, wish in wishes.items()
         if wish.may_guess_missing and wish.kind in (None, "number")
     ]
-    table = without_codes(table, open_to_codes, target)
+    table = with_codes_found(table, open_to_codes, target)
     if target and given[target].dtype == pl.String != table.frame[target].dtype:
         labels = _labels(given[target], table.frame[target], table.counts(target))
         return replace(table, labels=labels)
@@ -108,59 +107,49 @@ def _parsed(
     kind = wishes.kind if wishes.kind in ("number", "date") else None
     if cells.dtype.is_numeric() and kind == "date":
         cells = as_text(cells)
-    if cells.dtype.is_numeric() and wishes.missing:
-        column = Column(cells.name, "number", missing=wishes.missing)
-        return Typed(blanked(cells, column.missing_codes), column)
-    if cells.dtype != pl.String or wishes.kind != kind:
+    if cells.dtype != pl.String:
+        return _without_named(cells, wishes.missing) if wishes.missing else None
+    if wishes.kind != kind:
         return None
     counts = table.counts(cells.name)
     guess = guess_values(cells, conventions, kind, wishes.missing, on_near_miss, counts)
-    if guess is None or (table.is_typed and not kind and guess.are_bare_codes(cells)):
+    if guess is None or (table.is_typed and not kind and guess.are_bare_codes()):
         return None
+    reading = replace(guess.reading, dtype=guess.parsed.coarsest_type())
     if guess.n_strays > guess.n_read:
         raise InputError(
             f"Column {quoted(cells.name)} should hold {kind}s, but "
-            f"{table.place_of(guess.stray_rows[0])} has {quoted(guess.column.missing[0])}, and "
+            f"{table.place_of(guess.parsed.stray_rows[0])} has {quoted(reading.strays[0])}, and "
             "most others are no better. Give it another --kind."
         )
-    values, column = _simplest(guess.values, guess.column)
-    column = replace(column, missing=column.missing + wishes.missing)
-    values = blanked(values, column.missing_codes) if values.dtype.is_numeric() else values
-    repairs = (guess.stray_note(table.place_of),) if len(guess.stray_rows) else ()
-    return Typed(values, column, repairs, tuple(guess.missing_words))
+    repairs = (guess.stray_note(table.place_of),) if reading.strays else ()
+    return Typed(reading.finish(guess.values), reading, repairs, guess.missing_words)
+
+
+def _without_named(values: pl.Series, missing: tuple[str, ...]) -> Typed | None:
+    """A column that came with its type needs only the user's missing values taken out."""
+    if values.dtype.is_numeric():
+        reading = Reading("number", missing=missing)
+    elif values.dtype in NAMED_AS_TEXT:
+        reading = Reading("date" if values.dtype == pl.Date else WORDS, missing=missing)
+    else:
+        return None
+    return Typed(reading.read(values), reading)
 
 
 def _near_miss_note(guess: Guess, table: Table) -> str:
-    name, kind = guess.column.name, guess.column.kind
+    reading, first = guess.reading, table.place_of(guess.parsed.stray_rows[0])
     return (
-        f"Column {quoted(name)} has {kind}s but is read as words, because of "
-        f"{listed(guess.column.missing)}, first in {table.place_of(guess.stray_rows[0])}. "
-        f"--kind COLUMN={kind} reads those as missing."
+        f"Column {quoted(guess.values.name)} has {reading.kind}s but is read as words, because of "
+        f"{listed(reading.strays)}, first in {first}. "
+        f"--kind COLUMN={reading.kind} reads those as missing."
     )
-
-
-def _simplest(values: pl.Series, column: Column) -> tuple[pl.Series, Column]:
-    """Moments that are all midnight are dates, and times that are all on the hour are levels."""
-    if values.dtype == pl.Datetime and not getattr(values.dtype, "time_zone", None):
-        if _are_multiples(values, MICROSECONDS_A_DAY):
-            return values.cast(pl.Date), column
-    elif values.dtype == pl.Time and _are_multiples(values, NANOSECONDS_AN_HOUR):
-        return as_text(values), replace(column, kind="category", spelling=CLOCK)
-    return values, column
-
-
-def _are_multiples(values: pl.Series, step: int) -> bool:
-    return all((part.to_physical() % step == 0).all() for part in (values.head(100), values))
-
-
-def require_short_cells(text: pl.Series) -> None:
-    longest: Any = text.str.len_bytes().max()
-    require_at_most(longest or 0, LONGEST_CELL, f"A cell of column {quoted(text.name)}", "byte")
 
 
 def _words_of(text: pl.Series, counts: Counts) -> Words:
     may_merge = counts.n_rows(text) <= _MOST_ROWS_MERGED or mostly_repeats(text, counts)
-    distinct = text.unique().drop_nulls() if may_merge else text
+    # Cells are told apart by their hashes in half the time, and 64 bits are plenty for that.
+    distinct = text.gather(text.hash().arg_unique()).drop_nulls() if may_merge else text
     require_short_cells(distinct)
     bare = stripped(distinct)
     if not may_merge:
@@ -171,26 +160,23 @@ def _words_of(text: pl.Series, counts: Counts) -> Words:
 
 
 def _as_levels(words: Words, wishes: Wishes, among_numbers: set[str]) -> Typed:
-    text, distinct, may_merge, counts, _ = words
-    guessed = missing_levels(distinct, among_numbers) if wishes.may_guess_missing else []
-    absent = (*guessed, *wishes.missing)
-    text, repairs = blanked(text, absent), list(words.repairs)
-    merged = {}
+    text, distinct, may_merge, counts, repairs = words
+    guessed = tuple(missing_levels(distinct, among_numbers) if wishes.may_guess_missing else ())
+    reading = Reading(WORDS, missing=guessed + wishes.missing, keeps_case=wishes.keeps_case)
     if may_merge and wishes.kind != "text":
-        merged = merges(text, blanked(distinct, absent), wishes.keeps_case, counts)
-    levels = text.replace(merged) if merged else text
-    # Free text is learned from by its words, whatever their case, so it has no levels to merge.
-    if merged and (wishes.kind or _kind_of(levels, counts)) != "text":
-        pairs = [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items()]
-        if len(pairs) > _MOST_MERGES_SHOWN:
-            pairs[_MOST_MERGES_SHOWN:] = [f"{len(pairs) - _MOST_MERGES_SHOWN} more"]
-        text = levels
-        repairs.append(
-            f"In column {quoted(text.name)}, merged {', '.join(pairs)} "
-            "(--keep-case keeps cases apart)."
-        )
-    column = Column(text.name, "category", missing=absent, keeps_case=wishes.keeps_case)
-    return Typed(text, column, tuple(repairs), tuple(guessed))
+        merged = merges(text, reading.finish(distinct), wishes.keeps_case, counts)
+        merging = replace(reading, merged=tuple(sorted(merged.items())))
+        # Free text is learned from by its words, whatever their case, so it has no levels to merge.
+        if merged and (wishes.kind or _kind_of(merging.finish(text), counts)) != "text":
+            reading, repairs = merging, (*repairs, _merge_note(text.name, merged))
+    return Typed(reading.finish(text), reading, repairs, guessed)
+
+
+def _merge_note(name: str, merged: dict[str, str]) -> str:
+    pairs = [f"{quoted(old)} into {quoted(new)}" for old, new in merged.items()]
+    if len(pairs) > _MOST_MERGES_SHOWN:
+        pairs[_MOST_MERGES_SHOWN:] = [f"{len(pairs) - _MOST_MERGES_SHOWN} more"]
+    return f"In column {quoted(name)}, merged {', '.join(pairs)} (--keep-case keeps cases apart)."
 
 
 def _kind_of(words: pl.Series, counts: Counts) -> str:
@@ -202,12 +188,12 @@ def _summaries(columns: list[Typed]) -> list[str]:
     """One sentence for each kind of repair that many columns may share."""
     done: dict[str, list[str]] = {}
     for each in columns:
-        column = each.column
+        spelling, unit = each.reading.spelling, each.reading.unit
         deeds = [f"Read {quoted(word)} as missing" for word in sorted(each.missing_words)]
-        deeds += [_SPELLING_NOTES[column.spelling]] if column.spelling in _SPELLING_NOTES else []
-        deeds += [f"Took {quoted(column.unit)} off the numbers"] if column.unit else []
+        deeds += [_SPELLING_NOTES[spelling]] if spelling in _SPELLING_NOTES else []
+        deeds += [f"Took {quoted(unit)} off the numbers"] if unit else []
         for deed in deeds:
-            done.setdefault(deed, []).append(column.name)
+            done.setdefault(deed, []).append(each.values.name)
     return [f"{deed} in {listed(names)}." for deed, names in done.items()]
 
 

@@ -7,9 +7,12 @@ import polars as pl
 
 from surefit.table.files.options import NO_GUESSING, Purpose, ReadOptions, find_column, name_key
 from surefit.table.files.table import Table
+from surefit.table.frames import as_text
 from surefit.table.parsing.dates import SERIAL_DAYS
+from surefit.table.parsing.missing import MISSING_WORDS, blanked, stripped
 
 _DATE_NAME = re.compile(r"\b(date|datetime|timestamp|datum|fecha)\b")
+_START_OF_1970 = "25569"
 
 
 class Wishes(NamedTuple):
@@ -52,6 +55,8 @@ def _holds_serial_days(frame: pl.DataFrame, name: str) -> bool:
     if not has_date_name(name):
         return False
     cells = frame[name]
-    if not (cells.dtype.is_numeric() or cells.dtype == pl.String) or not cells.count():
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
         return False
-    return bool(cells.drop_nulls().cast(pl.String).str.contains(SERIAL_DAYS).all())
+    text = blanked(stripped(as_text(cells)), MISSING_WORDS).drop_nulls()
+    # Other programs count days too, from 1960 or 1970, and have not yet got this far.
+    return text.str.contains(SERIAL_DAYS).all() and (text >= _START_OF_1970).any()
