@@ -22,6 +22,7 @@ from surefit.estimators.auto import Roles
 from surefit.table.files.options import Purpose, ReadOptions
 from surefit.table.files.output.writer import Output
 from surefit.table.files.reader import read_file
+from surefit.table.large.sizes import streaming
 
 
 class FileCase(NamedTuple):
@@ -188,6 +189,22 @@ def _time_batches(folder: Path, options: Options) -> None:
         data.unlink()
 
 
+def _time_wide(path: Path, options: Options) -> None:
+    _numbers(1000 if options.quick else 4000, 5000).write_csv(path)
+    jobs = {
+        "first pass": lambda: open_labelled(path, Roles("column_0"), (), {}, {}),
+        "inspect": lambda: inspect_table(path, None, {}, {}),
+    }
+    print(f"\nA CSV of 5,000 decimal columns, {path.stat().st_size / 1e6:.0f} MB\n")
+    print("| job | whole s | in batches s |\n|---|--:|--:|")
+    for name, job in jobs.items():
+        seconds = []
+        for large_cells in (None, 0):
+            with streaming(large_cells=large_cells):
+                seconds.append(np.median([timed(job)[0] for _ in range(options.repeats)]))
+        print(f"| {name} | {seconds[0]:.2f} | {seconds[1]:.2f} |", flush=True)
+
+
 def main(options: Options) -> None:
     print("\nReading synthetic files; a ratio above 1 is a loss\n")
     print("| file | MB | surefit s | peer s | ratio | peak MB |\n|---|" + "--:|" * 5)
@@ -200,5 +217,7 @@ def main(options: Options) -> None:
             if is_wanted and not (options.quick and case.megabytes > 100):
                 _write(case, path)
                 _race(case, path, small, options.repeats)
+        if options.only in "wide":
+            _time_wide(path, options)
         if options.only in "batches" or options.only.startswith("batches"):
             _time_batches(Path(folder), options)
