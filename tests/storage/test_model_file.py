@@ -64,8 +64,11 @@ def test_empty_fields_are_left_out_and_come_back(tmp_path):
     model = surefit.Ridge().fit({"size": [1.0, 2.0, 4.0], "town": ["a", "b", "a"]}, [1, 2, 3])
     surefit.save(model, path := tmp_path / "model")
     manifest = json.loads(safetensors.numpy.load_file(path)["manifest"].tobytes())
-    size, _ = manifest["fitted"]["schema_"]["fields"]["columns"]["items"]
-    assert size["fields"] == {"name": "size", "kind": "number"}
+    assert manifest["fitted"]["schema_"]["fields"]["columns"]["items"]["fields"] == {
+        "name": ["size", "town"],
+        "kind": ["number", "category"],
+        "levels": [{"kind": "tuple", "items": levels} for levels in ([], ["a", "b"])],
+    }
     assert repr(surefit.load(path).schema_) == repr(model.schema_)
 
 

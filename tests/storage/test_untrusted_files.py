@@ -165,17 +165,23 @@ def saved(loans, tmp_path):
 
 
 def columns(fitted):
-    return fitted["schema_"]["fields"]["columns"]["items"]
+    return fitted["schema_"]["fields"]["columns"]["items"]["fields"]
 
 
 @pytest.mark.parametrize(
     "alter",
     [
-        lambda fitted: columns(fitted).pop(0),
-        lambda fitted: columns(fitted).pop(1),
-        lambda fitted: columns(fitted)[1]["fields"]["levels"]["items"].append("one more"),
-        lambda fitted: columns(fitted)[0]["fields"].update(kind="date"),
-        lambda fitted: columns(fitted)[0]["fields"].update(name=5),
+        lambda fitted: [values.pop(0) for values in columns(fitted).values()],
+        lambda fitted: [values.pop(1) for values in columns(fitted).values()],
+        lambda fitted: columns(fitted)["levels"][1]["items"].append("one more"),
+        lambda fitted: columns(fitted)["levels"][1]["items"].append("b1"),
+        lambda fitted: columns(fitted).update(kind=["date", "category"]),
+        lambda fitted: columns(fitted).update(kind=["number", "odd"]),
+        lambda fitted: columns(fitted).update(kind=["number"]),
+        lambda fitted: columns(fitted).update(name=["income", 5]),
+        lambda fitted: columns(fitted).update(name="ab"),
+        lambda fitted: columns(fitted).update(is_used=[True, False]),
+        lambda fitted: columns(fitted).pop("kind"),
         lambda fitted: fitted["classes_"].update(items=["A", "B"], shape=[2]),
         lambda fitted: fitted.update(model_=fitted["schema_"]),
         lambda fitted: fitted.pop("classes_"),

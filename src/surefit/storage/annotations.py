@@ -16,19 +16,17 @@ Check = Callable[[Any], bool]
 
 @cache
 def _field_checks(cls: type) -> dict[str, Check]:
-    """Made once for each class, since a wide table's schema has thousands of instances."""
     return {
-        name: check_for(hint)
+        name: check_for(types.GenericAlias(list, hint))
         for name, hint in typing.get_type_hints(cls).items()
         if typing.get_origin(hint) is not typing.ClassVar
     }
 
 
-def require_declared_types(cls: type, values: Mapping[str, Any]) -> None:
-    checks = _field_checks(cls)
-    for name, value in values.items():
-        if name in checks and not checks[name](value):
-            require(False, f"{cls.__name__}.{name} is of the wrong type")
+def require_declared_type(cls: type, name: str, values: list[Any]) -> None:
+    """`values` are those of one field in any number of instances."""
+    if (all_fit := _field_checks(cls).get(name)) is not None:
+        require(all_fit(values), f"{cls.__name__}.{name} is of the wrong type")
 
 
 def _is_whole_number(value: Any) -> bool:
@@ -66,5 +64,15 @@ def _check_for_items(origin: type, parts: tuple[Any, ...]) -> Check:
     if origin is tuple and parts[-1] is not ...:
         return lambda value: len(value) == len(checks) and all(map(operator.call, checks, value))
     if parts[0] is str:
-        return lambda value: {str}.issuperset(map(type, value))
-    return lambda value: all(map(checks[0], value))
+        return _are_texts
+    # A wide table's columns share a few kinds, and each needs checking once.
+    is_choice = typing.get_origin(parts[0]) is Literal
+    return lambda value: all(map(checks[0], _distinct_texts(value) if is_choice else value))
+
+
+def _distinct_texts(values: Any) -> Any:
+    return set(values) if _are_texts(values) else values
+
+
+def _are_texts(values: Any) -> bool:
+    return {str}.issuperset(map(type, values))

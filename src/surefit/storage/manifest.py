@@ -7,8 +7,10 @@ manifest can name code: a class is looked up among those that the caller allows.
 import dataclasses
 import datetime
 import math
-from collections.abc import Callable, Mapping
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ import numpy as np
 from surefit.core.errors import ModelFileError
 from surefit.core.stored import STORED_CLASSES, require
 from surefit.runtime.kernel import Array
-from surefit.storage.annotations import require_declared_types
+from surefit.storage.annotations import require_declared_type
 from surefit.table.limits import require_memory
 
 _MOMENTS: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
@@ -34,6 +36,10 @@ def _fields_of(cls: type) -> list[tuple[str, Any]]:
 
 def _is_empty(value: Any) -> bool:
     return type(value) in (*_PLAIN_TYPES, tuple) and not value
+
+
+def _is_stored(cls: type) -> bool:
+    return STORED_CLASSES.get(cls.__name__) is cls
 
 
 class Writer:
@@ -55,9 +61,7 @@ class Writer:
         if cls is float:
             return value if math.isfinite(value) else {"kind": "float", "value": repr(value)}
         if cls in (list, tuple):
-            items = list(value)
-            if not _PLAIN_TYPES.issuperset(map(type, items)):
-                items = [self.write(item, f"{where}[{at}]") for at, item in enumerate(value)]
+            items = self._items(value, where)
             return items if cls is list else {"kind": "tuple", "items": items}
         if cls is dict:
             return {"kind": "dict", "items": self.write([list(i) for i in value.items()], where)}
@@ -65,8 +69,7 @@ class Writer:
             return self._array(value, where)
         if _MOMENTS.get(cls.__name__) is cls:
             return {"kind": cls.__name__, "value": value.isoformat()}
-        if STORED_CLASSES.get(cls.__name__) is cls:
-            # Most fields of a wide table's thousands of columns are empty, and need no writing.
+        if _is_stored(cls):
             fields = {
                 name: item
                 for name, empty in _fields_of(cls)
@@ -90,11 +93,22 @@ class Writer:
             "estimators and plain data, never code. Use pickle for this model."
         )
 
+    def _items(self, items: Sequence[Any], where: str) -> Any:
+        """Instances of one class are written field by field, since a schema may have thousands."""
+        classes = set(map(type, items))
+        if classes <= _PLAIN_TYPES:
+            return list(items)
+        if len(classes) > 1 or len(items) == 1 or not _is_stored(cls := classes.pop()):
+            return [self.write(item, f"{where}[{at}]") for at, item in enumerate(items)]
+        fields: dict[str, list[Any]] = {}
+        for name, empty in _fields_of(cls):
+            values = list(map(operator.attrgetter(name), items))
+            if not fields or any(map(operator.is_not, values, repeat(empty))):
+                fields[name] = values
+        return {"kind": "records", "class": cls.__name__, "fields": self._named(fields, where)}
+
     def _named(self, values: Mapping[str, Any], where: str) -> dict[str, Any]:
-        return {
-            name: value if type(value) in _PLAIN_TYPES else self.write(value, f"{where}.{name}")
-            for name, value in values.items()
-        }
+        return {name: self.write(value, f"{where}.{name}") for name, value in values.items()}
 
     def _array(self, array: Array, where: str) -> dict[str, Any]:
         if array.dtype.kind not in "biuf":
@@ -119,19 +133,25 @@ class Reader:
             "array": lambda node: arrays[node["key"]],
             "labels": self._labels,
             "stored": self._stored,
+            "records": self._records,
             "estimator": self._estimator,
         }
 
     def read(self, node: Any) -> Any:
         if isinstance(node, dict):
             return self._readers[node["kind"]](node)
-        return [self.read(item) for item in node] if isinstance(node, list) else node
+        if isinstance(node, list) and not _PLAIN_TYPES.issuperset(map(type, node)):
+            return list(map(self.read, node))
+        return node
 
     def _named(self, nodes: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: node if type(node) in _PLAIN_TYPES else self.read(node)
-            for name, node in nodes.items()
-        }
+        return {name: self.read(node) for name, node in nodes.items()}
+
+    def _fields(self, cls: type, nodes: Mapping[str, Any]) -> dict[str, Any]:
+        fields = self._named(nodes)
+        for name, value in fields.items():
+            require_declared_type(cls, name, [value])
+        return fields
 
     def _labels(self, node: Any) -> Array:
         dtype = np.dtype(node["dtype"])
@@ -145,15 +165,28 @@ class Reader:
         return labels.reshape(node["shape"])
 
     def _stored(self, node: Any) -> Any:
+        cls = STORED_CLASSES[node["class"]]
+        return cls(**self._fields(cls, node["fields"]))
+
+    def _records(self, node: Any) -> list[Any]:
         cls, fields = STORED_CLASSES[node["class"]], self._named(node["fields"])
-        require_declared_types(cls, fields)
-        return cls(**fields)
+        for name, values in fields.items():
+            require_declared_type(cls, name, values)
+        # One instance shows that the names are right. The others then do without `__init__`,
+        # which takes several times as long, since it sets every field that was left out too.
+        cls(**{name: values[0] for name, values in fields.items()})
+        records: list[Any] = [object.__new__(cls) for _ in next(iter(fields.values()))]
+        for name, values in fields.items():
+            for record, value in zip(records, values, strict=True):
+                object.__setattr__(record, name, value)
+        for record in records if hasattr(cls, "__post_init__") else ():
+            record.__post_init__()
+        return records
 
     def _estimator(self, node: Any) -> Any:
         estimator = self._estimators[node["class"]](**self._named(node["parameters"]))
-        fitted = self._named(node["fitted"])
+        fitted = self._fields(type(estimator), node["fitted"])
         require(all(name.endswith("_") and name[0] != "_" for name in fitted), "a name is reserved")
-        require_declared_types(type(estimator), fitted)
         vars(estimator).update(fitted)
         if fitted:
             estimator._require_sound()
