@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import surefit
 from surefit.explain import result
@@ -50,9 +51,14 @@ def every_kind(loans):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_linear_values_match_the_definition(n_classes, loans):
+@pytest.mark.parametrize(
+    "model",
+    [surefit.LogisticRegression(), surefit.NaiveBayes({"opened: weekday": "categorical"})],
+    ids=["logistic", "naive Bayes"],
+)
+def test_linear_values_match_the_definition(model, n_classes, loans):
     X, y = every_kind(loans), np.digitize(loans["rate"], [4, 6][: n_classes - 1])
-    model = surefit.LogisticRegression().fit(X, y)
+    model = clone(model).fit(X, y)
     found = model.explain(X[:30], reference=X[40:60])
     assert found.is_exact
     slow = against_reference(model.decision_function, X[:30], X[40:60])
@@ -105,6 +111,36 @@ def test_sparse_input_is_compared_with_a_row_of_zeros(monkeypatch):
         model.explain(scipy.sparse.vstack([X] * 30), reference=X)
 
 
+@pytest.mark.parametrize("shift", [0, -0.5], ids=["counts", "signed"])
+def test_naive_bayes_on_sparse_input_agrees_with_sampling(shift):
+    X = scipy.sparse.random_array((90, 40), density=0.2, format="csr", rng=0)
+    X.data += shift
+    model, features = surefit.NaiveBayes().fit(X, np.arange(90) % 3).model_, features_of(X)
+    exact, sampled = (
+        contributions(each, features, RUN, reference=features) for each in (model, hidden(model))
+    )
+    assert exact.is_exact
+    assert_allclose(exact.base, sampled.base)
+    for own, other in zip(exact.values, sampled.values, strict=True):
+        assert_allclose(own.toarray(), other.toarray(), atol=1e-10)
+
+
+def test_a_lone_column_takes_one_prediction_a_row():
+    features, model = features_of(wavy(30)[0][:, :1]), Formula(lambda rows: rows.numbers**2)
+    found = contributions(model, features, RUN, reference=features)
+    assert (found.is_exact, model.n_scored) == (True, 60)
+    assert_allclose(found.values[0], features.numbers**2 - np.mean(features.numbers**2))
+
+
+def test_the_background_is_walked_to_once():
+    features, model = features_of(wavy(300)[0]), Formula(lambda rows: rows.numbers.prod(axis=1))
+    row, background = features.take(slice(1)), summarise(features, np.ones(300))
+    first, model.n_scored = contributions(model, row, RUN, background=background), 0
+    assert_array_equal(contributions(model, row, RUN, background=background).values, first.values)
+    assert model.n_scored <= 1024
+
+
+@pytest.mark.kernels
 def test_sampling_is_exact_for_an_additive_model_with_every_kind_of_column(loans):
     X = every_kind(loans)
     model = surefit.LogisticRegression().fit(X, np.digitize(loans["rate"], [4, 6]))

@@ -20,6 +20,7 @@ def warm_up_the_rest() -> None:
             model.set_params(models=family, effort="fast").fit(table, target).predict(table[:1])
             model.explain(table[:2]).reasons()
             model.explain(table[:2], reference=table).reasons()
+    SVC().fit(table, table[:, 0] > 0).explain(table[:1], reference=table[:2])
     warm_up_margins()
 
 

@@ -1,9 +1,11 @@
 """The methods by which any fitted estimator explains itself."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.utils.validation import check_is_fitted
 
 from surefit.core.errors import InputError, quoted
@@ -16,11 +18,14 @@ from surefit.explain.contributions import contributions
 from surefit.explain.dependence import partial_dependence
 from surefit.explain.importance import permutation_importance
 from surefit.explain.players import player_names
-from surefit.learners.model import predictions
+from surefit.explain.words import leading_words
+from surefit.learners.model import Model, predictions
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table import frames, target
 from surefit.table.features import Features
+from surefit.table.parsing.missing import blanked
+from surefit.table.schema import Schema
 
 
 class Explaining(Reading):
@@ -31,15 +36,21 @@ class Explaining(Reading):
             The group to compare with, whose average score becomes the base value. By default it
             is the training rows, for the models that know enough about them.
         """
-        features = self._features(X)
+        check_is_fitted(self)
+        table, model = frames.as_table(X), self.model_
+        features = self._features(table)
         found = contributions(
-            self.model_,
+            model,
             features,
             Run.on(self.n_jobs),
             reference=None if reference is None else self._features(reference),
             background=getattr(self, "background_", None),
         )
-        return Explanation(found, player_names(self.schema_), self._outputs())
+        texts = {
+            player: partial(_words_in, model, features, player, cells, self.n_jobs)
+            for player, cells in _texts_of(self.schema_, table).items()
+        }
+        return Explanation(found, player_names(self.schema_), self._outputs(), texts)
 
     def importance(
         self, X: Any, y: Any, sample_weight: Any = None, *, metric: str | None = None
@@ -110,3 +121,27 @@ class Explaining(Reading):
             return np.hstack([-found, found]) if outputs.n_classes else found[:, 0]
 
         return scores
+
+
+def _texts_of(schema: Schema, table: Any) -> dict[int, pl.Series]:
+    """The cells of each text column, by its position in the schema."""
+    texts, names = {}, frames.column_names(table) if schema.named else None
+    for column in schema.of_kind("text"):
+        player = schema.names.index(column.name)
+        given = frames.columns_of(table)[player if names is None else names.index(column.name)]
+        cells = frames.as_text(frames.cells_of(given, column.name).whole())
+        texts[player] = blanked(cells, column.missing).fill_null("")
+    return texts
+
+
+def _words_in(
+    model: Model,
+    features: Features,
+    player: int,
+    texts: pl.Series,
+    n_jobs: int | None,
+    rows: Array,
+    toward: Array,
+) -> list[list[str]]:
+    chosen = features.take(rows), player, texts.gather(rows).to_list()
+    return leading_words(model, *chosen, toward, Run.on(n_jobs))

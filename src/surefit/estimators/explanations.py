@@ -28,6 +28,9 @@ _DIRECTIONS = ["lower", "higher"]
 _MOST_ROWS_SHOWN = 25
 _DIGITS = 4
 
+# From row numbers and each one's outcome, to the words of their texts that push most toward it.
+FindWords = Callable[[Array, Array], list[list[str]]]
+
 
 class Outputs(NamedTuple):
     """What an estimator predicts. `classes` is None for amounts."""
@@ -89,8 +92,14 @@ class Explanation(_Shown):
     With more than two classes or several targets, each has its own of all three, in a dict.
     """
 
-    def __init__(self, found: Contributions, columns: list[str], outputs: Outputs) -> None:
-        self._found, self._columns, self._outputs = found, columns, outputs
+    def __init__(
+        self,
+        found: Contributions,
+        columns: list[str],
+        outputs: Outputs,
+        texts: Mapping[int, FindWords],
+    ) -> None:
+        self._found, self._columns, self._outputs, self._texts = found, columns, outputs, texts
         self._n_rows = found.values[0].shape[0]
 
     @property
@@ -147,7 +156,8 @@ class Explanation(_Shown):
     ) -> pl.DataFrame:
         """For each row, the `n` columns that push it furthest `toward` an outcome.
 
-        A column that pushes the other way is never listed, so a row may have fewer.
+        A column that pushes the other way is never listed, so a row may have fewer. Where a text
+        is among a row's reasons, `<column>_words` has the `n` words of it that push most.
 
         toward : a class, or "higher" or "lower" for an amount
             By default the positive class if the model has one, else each row's predicted class,
@@ -167,6 +177,13 @@ class Explanation(_Shown):
             [*(wording.get(name, name) for name in self._columns), None], dtype=pl.String
         )
         listed = {f"reason_{at + 1}": texts.gather(column) for at, column in enumerate(players.T)}
+        for player, find_words in self._texts.items():
+            rows = np.flatnonzero((players == player).any(axis=1))
+            found = (", ".join(words[:n]) or None for words in find_words(rows, numbers[rows]))
+            blank = pl.repeat(None, self._n_rows, dtype=pl.String, eager=True)
+            listed[f"{self._columns[player]}_words"] = blank.scatter(
+                rows, pl.Series(found, dtype=pl.String)
+            )
         return pl.DataFrame({"toward": outcomes.gather(numbers), **listed})
 
     def _directions(self, toward: Any) -> tuple[Array, pl.Series]:

@@ -1,6 +1,7 @@
 """Shapley values of a linear model: each coefficient times its term's distance from the mean."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -16,25 +17,41 @@ from surefit.table.schema import Schema
 from surefit.table.views.design import DesignEncoder
 
 
+class LinearForm(NamedTuple):
+    """A model whose scores are `intercepts` plus `coefficients` (outputs, terms) times its terms.
+
+    encode: the terms of some rows, as a dense block and then a sparse one or None.
+    players: of each term.
+    training_means: of each term, if the model knows them.
+    """
+
+    encode: Callable[[Features], tuple[Array, Any]]
+    coefficients: Array
+    intercepts: Array
+    players: Array
+    training_means: Array | None = None
+
+
+def describe_linear(model: LinearModel, schema: Schema) -> LinearForm:
+    players, means = _term_players(model.encoder, schema), _training_means(model.encoder, schema)
+    return LinearForm(model.encoder.encode, model.coefficients, model.intercepts, players, means)
+
+
 def linear_contributions(
-    model: LinearModel, features: Features, reference: Reference | None, run: Run
+    form: LinearForm, features: Features, reference: Reference | None, run: Run
 ) -> Contributions:
-    schema, encoder = features.schema, model.encoder
-    known = _training_means(encoder, schema)
-    if known is not None and (reference is None or reference.is_stand_in):
-        means, against = known, TRAINING_ROWS
+    if form.training_means is not None and (reference is None or reference.is_stand_in):
+        means, against = form.training_means, TRAINING_ROWS
     else:
         reference = needed(reference)
-        blocks = [block for block in encoder.encode(reference.rows) if block is not None]
+        blocks = [block for block in form.encode(reference.rows) if block is not None]
         sums = np.concatenate([block.sum(axis=0, dtype=np.float64) for block in blocks])
         means, against = sums / reference.rows.n_rows, reference.title
-    if schema.sparse_width:
-        values = _of_sparse_input(features.sparse, means, model.coefficients)
+    if features.schema.sparse_width:
+        values = _of_sparse_input(form, features, means)
     else:
-        values = list(_of_table(model, features, means, run))
-    return Contributions(
-        tuple(values), model.intercepts + model.coefficients @ means, True, against
-    )
+        values = list(_of_table(form, features, means, run))
+    return Contributions(tuple(values), form.intercepts + form.coefficients @ means, True, against)
 
 
 def _training_means(encoder: DesignEncoder, schema: Schema) -> Array | None:
@@ -60,25 +77,26 @@ def _term_players(encoder: DesignEncoder, schema: Schema) -> Array:
     return np.concatenate([plain, flags, cycles, cycles, categories[owners], sparse])
 
 
-def _of_table(model: LinearModel, features: Features, means: Array, run: Run) -> Array:
+def _gatherers(form: LinearForm, width: int) -> list[Any]:
+    """For each output, a matrix that weighs the terms by their coefficients and sums by column."""
+    cells, shape = (np.arange(len(form.players)), form.players), (len(form.players), width)
+    return [scipy.sparse.csr_array((slopes, cells), shape) for slopes in form.coefficients]
+
+
+def _of_table(form: LinearForm, features: Features, means: Array, run: Run) -> Array:
     """(outputs, rows, columns)."""
-    width, n_outputs = features.schema.width, len(model.intercepts)
+    width, n_outputs = features.schema.width, len(form.intercepts)
     require_room(features.n_rows, n_outputs * width)
-    players, terms = _term_players(model.encoder, features.schema), np.arange(len(means))
-    is_one_to_one = np.array_equal(players, np.arange(width))
-    # Each of these matrices multiplies the terms by their coefficients and sums them by column.
-    gatherers = [
-        scipy.sparse.csr_array((slopes, (terms, players)), (len(terms), width))
-        for slopes in ([] if is_one_to_one else model.coefficients)
-    ]
+    is_one_to_one = np.array_equal(form.players, np.arange(width))
+    gatherers = [] if is_one_to_one else _gatherers(form, width)
     values = np.empty((n_outputs, width, features.n_rows)).transpose(0, 2, 1)
 
     def fill(rows: slice) -> None:
-        dense, sparse = model.encoder.encode(features.take(rows))
+        dense, sparse = form.encode(features.take(rows))
         n_dense = dense.shape[1]
         if is_one_to_one:
             dense = dense if sparse is None else np.hstack([dense, sparse.toarray()])
-            np.multiply(dense - means, model.coefficients[:, None], out=values[:, rows])
+            np.multiply(dense - means, form.coefficients[:, None], out=values[:, rows])
         for into, gatherer in zip(values[:, rows], gatherers, strict=False):
             into[:] = (dense - means[:n_dense]) @ gatherer[:n_dense]
             if sparse is not None:
@@ -89,9 +107,11 @@ def _of_table(model: LinearModel, features: Features, means: Array, run: Run) ->
     return values
 
 
-def _of_sparse_input(matrix: Any, means: Array, coefficients: Array) -> list[Any]:
-    n_rows = matrix.shape[0]
-    require_room(n_rows, len(coefficients) * (np.count_nonzero(means) + matrix.nnz / (n_rows or 1)))
+def _of_sparse_input(form: LinearForm, features: Features, means: Array) -> list[Any]:
+    n_rows, terms = features.n_rows, form.encode(features)[1]
+    require_room(
+        n_rows, len(form.intercepts) * (np.count_nonzero(means) + terms.nnz / (n_rows or 1))
+    )
     every_row = scipy.sparse.csr_array(np.ones((n_rows, 1)))
-    distances = matrix - every_row @ scipy.sparse.csr_array(means[None])
-    return [distances @ scipy.sparse.diags_array(slopes, format="csr") for slopes in coefficients]
+    distances = terms - every_row @ scipy.sparse.csr_array(means[None])
+    return [distances @ gatherer for gatherer in _gatherers(form, features.schema.width)]

@@ -1,8 +1,8 @@
 """Contributions, and the rows that they are measured against."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse
@@ -40,12 +40,17 @@ class Contributions:
         return np.column_stack([matrix.sum(axis=1) for matrix in self.values]) + self.base
 
 
-class Reference(NamedTuple):
-    """Rows to compare with. Stand-ins serve only the models that know no better."""
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Rows to compare with. Stand-ins serve only the models that know no better.
+
+    prepared: by model, what sampling has worked out about these rows and can use again.
+    """
 
     rows: Features
     title: str
     is_stand_in: bool = False
+    prepared: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def given(cls, rows: Features) -> "Reference":
@@ -57,7 +62,7 @@ class Reference(NamedTuple):
         if self.rows.n_rows <= n_rows:
             return self
         rows = self.rows.take(spread_rows(np.ones(self.rows.n_rows), n_rows))
-        return self._replace(rows=rows, title=f"{n_rows:,} of {self.title}")
+        return Reference(rows, f"{n_rows:,} of {self.title}", self.is_stand_in)
 
 
 def needed(reference: Reference | None) -> Reference:
