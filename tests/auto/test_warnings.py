@@ -30,6 +30,7 @@ def test_an_honest_table_gets_no_warning(loans):
             "The column 'later'",
         ),
         (pl.when(IS_DEFAULT).then(pl.col("rate")), "Whether 'later' is missing"),
+        ((IS_DEFAULT & (pl.col("grade") != "A")) * pl.col("rate") * 99, "Whether 'later' is zero"),
     ],
 )
 def test_a_column_that_gives_away_the_target_is_named(loans, leak, message):
@@ -58,6 +59,7 @@ def test_a_trend_over_dates_is_measured_unless_the_folds_follow_it():
     table = pl.DataFrame({"day": np.datetime64("2020-01-01") + day, "y": 0.01 * day + noise})
     assert "On later dates of 'day'" in warnings_of(table, "y")
     assert "On later dates" not in warnings_of(table, "y", time="day")
+    assert warnings_of(table.with_columns(y=pl.col("y") + day), "y", time="day") == ""
 
 
 def test_drift_and_wild_values_are_reported_and_ordinary_rows_are_not(loans):

@@ -1,5 +1,8 @@
 """Signs in the training table that its score will not hold in use."""
 
+import shlex
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -13,13 +16,18 @@ from surefit.learners.model import predictions
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
+from surefit.table.features import MISSING_CODE
 from surefit.table.views.binned import binned_view
 
 _FEWEST_ROWS = 50
 _MOST_ROWS = 20_000
 _FEWEST_BINS = 8
-# The share of the target's variance that one column must explain, by its values or its gaps.
-_TELLING_VALUES, _TELLING_GAPS = 0.9, 0.5
+_CELLS_AT_ONCE, _MOST_TALLIES = 1 << 16, 10**7
+_VALUES, _GAPS, _ZEROS = "The column {}", "Whether {} is missing", "Whether {} is zero"
+# The share of the target's variance that one column must explain, in each of those ways.
+_TELLING = {_VALUES: 0.9, _GAPS: 0.5, _ZEROS: 0.5}
+# Zero is an ordinary value of a flag, a grade or a small count.
+_LARGEST_CODE = 10
 _MOST_COLUMNS_NAMED = 5
 _NOTABLE_REPEATS = 0.01
 _NOTABLE_DECAY = 1.03
@@ -33,38 +41,80 @@ def table_warnings(data: Dataset, run: Run) -> list[str]:
     return [*_leaks(sample, run), *_repeats(data), *_decay_over_time(sample, run)]
 
 
-def _explained_share(codes: Array, data: Dataset, half: Array) -> float:
-    """How much of the target's variance the codes explain, each half predicted by the other."""
+def _explained_shares(codes: Array, data: Dataset, half: Array) -> Array:
+    """For each row of `codes`, how much of the target's variance it explains.
+
+    Each half of the table is predicted by the other's mean for the code, which is drawn toward the
+    overall mean by one row's weight. Classes count as a column of zeros and ones each.
+    """
     n_codes, weights = int(codes.max()) + 1, data.weights / data.weights.mean()
-    cell, other = half * n_codes + codes, (1 - half) * n_codes + codes
-    support = np.bincount(cell, weights, 2 * n_codes) + 1
-    if not data.n_classes:
+    cells = (2 * np.arange(len(codes))[:, None] + half) * n_codes + codes
+
+    def sums(by_row: Array, n_slots: int = 1, slots: Array | int = 0) -> Array:
+        repeated = np.broadcast_to(by_row, cells.shape).ravel()
+        found = np.bincount(
+            (cells * n_slots + slots).ravel(), repeated, len(codes) * 2 * n_codes * n_slots
+        )
+        return found.reshape(len(codes), 2, n_codes, n_slots)
+
+    if data.n_classes:
+        by_class = sums(weights, data.n_classes, data.target)
+        shares = np.bincount(data.target, weights, data.n_classes) / weights.sum()
+        support = by_class.sum(axis=3, keepdims=True)
+        totals, variation = by_class - support * shares, weights.sum() * (1 - shares @ shares)
+    else:
         target = data.strata / (np.abs(data.strata).max() or 1)
         target = target - np.average(target, weights=weights)
-        means = np.bincount(cell, weights * target, 2 * n_codes) / support
-        return float(1 - weights @ (target - means[other]) ** 2 / (weights @ target**2 or 1))
-    shares = np.bincount(data.target, weights, data.n_classes) / weights.sum()
-    counts = np.bincount(cell * data.n_classes + data.target, weights, len(support) * len(shares))
-    chances = (counts.reshape(len(support), -1) + shares) / support[:, None]
-    brier = 1 - 2 * chances[other, data.target] + np.square(chances).sum(axis=1)[other]
-    return float(1 - np.average(brier, weights=weights) / (1 - shares @ shares or 1))
+        support, totals, variation = sums(weights), sums(weights * target), weights @ target**2
+    means = (totals / (support + 1))[:, ::-1]
+    return np.asarray(
+        (means * (2 * totals - support * means)).sum(axis=(1, 2, 3)) / (variation or 1)
+    )
+
+
+def _clues(data: Dataset, run: Run) -> Iterator[tuple[str, list[str], Array]]:
+    """Ways to look at columns: which way, the columns' names, and a row of codes for each.
+
+    Where several give a column away, the last is the one to tell.
+    """
+    features, n_outputs = data.features, max(1, data.n_classes)
+    for column, codes in zip(features.schema.categories, features.codes, strict=True):
+        if len(column.levels) * n_outputs <= _MOST_TALLIES:
+            yield _VALUES, [column.name], codes[None]
+            yield _GAPS, [column.name], codes[None] == MISSING_CODE
+    names = [number.column for number in features.schema.numbers]
+    # Fine bins would spread a rare class too thinly, and coarse ones blur an amount.
+    bin_counts = sorted({_FEWEST_BINS, int(np.clip(data.n_rows // 20, _FEWEST_BINS, 255))})
+    step = 1 + _CELLS_AT_ONCE // (data.n_rows + bin_counts[-1] * n_outputs)
+    for first in range(0, len(names), step):
+        own = slice(first, min(first + step, len(names)))
+        numbers = features.numbers[:, own].T
+        if data.n_classes:
+            # An amount that only arises after the event, such as what was recovered of a bad loan.
+            is_amount = np.fmax.reduce(np.abs(numbers), axis=1, keepdims=True) > _LARGEST_CODE
+            yield _ZEROS, names[own], (numbers == 0) & is_amount
+        for n_bins in bin_counts:
+            yield _VALUES, names[own], binned_view(data, run, n_bins).dense[own, : data.n_rows]
+        yield _GAPS, names[own], np.isnan(numbers)
+
+
+def _clocks(data: Dataset) -> set[str]:
+    """The columns that only tell the time by which the folds run. A trend is no leak."""
+    if data.rule.times is None:
+        return set()
+    rises = np.diff(data.features.numbers[np.argsort(data.rule.times)], axis=0)
+    numbers = data.features.schema.numbers
+    return {numbers[at].column for at in np.flatnonzero((rises >= 0).all(axis=0))}
 
 
 def _leaks(data: Dataset, run: Run) -> list[str]:
-    schema, half = data.features.schema, SplitRule(groups=data.rule.groups).parts(data.strata, 2)
-    coded = [(column.name, data.features.codes[at]) for at, column in enumerate(schema.categories)]
-    # Fine bins would spread a rare class too thinly, and coarse ones blur an amount.
-    for n_bins in sorted({_FEWEST_BINS, int(np.clip(data.n_rows // 20, _FEWEST_BINS, 255))}):
-        bins = binned_view(data, run, n_bins).dense[:, : data.n_rows]
-        coded += [(number.column, bins[at]) for at, number in enumerate(schema.numbers)]
+    half, clocks = SplitRule(groups=data.rule.groups).parts(data.strata, 2), _clocks(data)
     findings: dict[str, tuple[float, str]] = {}
-    for name, codes in coded:
-        if int(codes.max()) * data.n_classes > 10**7:
-            continue
-        if not codes.all() and (share := _explained_share(codes == 0, data, half)) > _TELLING_GAPS:
-            findings[name] = share, f"Whether {quoted(name)} is missing"
-        elif (share := _explained_share(codes.astype(np.int64), data, half)) > _TELLING_VALUES:
-            findings[name] = share, f"The column {quoted(name)}"
+    for way, names, codes in _clues(data, run):
+        shares = _explained_shares(codes, data, half) if codes.any() else ()
+        for name, share in zip(names, shares, strict=False):
+            if share > _TELLING[way] and name not in clocks:
+                findings[name] = share, way.format(quoted(name))
     return [
         f"{subject} nearly gives away the target: alone it explains {share:.0%}. If that is not "
         "known at the time of predicting, it is a leak: leave the column out with --drop."
@@ -87,10 +137,14 @@ def _repeats(data: Dataset) -> list[str]:
     n_repeats = data.n_rows - pl.DataFrame(keys).n_unique()
     if n_repeats < max(2, _NOTABLE_REPEATS * data.n_rows):
         return []
+    remedy = "give --group an ID that they share"
+    for text in features.schema.of_kind("text")[:1]:
+        name = shlex.quote(text.name)
+        remedy = f"keep them together with --group {name} --kind {name}=text"
     return [
         f"There are {counted(n_repeats, 'duplicate row')} ({n_repeats / data.n_rows:.0%}). If new "
         "rows will not repeat old ones like this, the scores are too good: remove the copies, or "
-        "give --group an ID that they share."
+        f"{remedy}."
     ]
 
 
