@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from surefit.auto.candidate import BEST, SMALL, USUAL, Candidate, Effort
@@ -23,6 +24,8 @@ from surefit.table.views.design import MOST_DENSE_LEVELS
 # Work is counted in kernel values times their cost in terms. Both limits are a few seconds.
 _MOST_EXACT_WORK = 1.5e10
 _MOST_LOW_RANK_WORK = 4e9
+# At a low rank, each pair of classes takes about a millisecond however few its rows.
+_MOST_LOW_RANK_CLASSES = 50
 _RANKS = (512, 256, 128, 64)
 _TERMS_FOR_A_LINK = 20
 _COST_OF_TUNING = 8
@@ -43,19 +46,17 @@ def _size_kernel_machine(candidate: Candidate, data: Dataset, is_named: bool) ->
     if data.n_classes > MOST_CLASSES_IN_PAIRS:
         return objecting(candidate, "too many classes for a machine for each pair")
     if settings.rank == "auto" and float("inf") != settings.C:
-        cost, n_rows = (
-            _terms_per_row(data) * (_COST_OF_TUNING if settings.C == "cv" else 1),
-            data.n_rows,
-        )
+        n_rows = data.n_rows
+        cost = _terms_per_row(data) * (_COST_OF_TUNING if settings.C == "cv" else 1)
         # Each pair of classes has a fixed cost too.
-        pairs_work = 5e5 * data.n_classes**2
+        pairs_work = 1.5e5 * data.n_classes**2
         if n_rows <= MOST_EXACT_ROWS and n_rows**2 * cost + pairs_work <= _MOST_EXACT_WORK:
             return candidate
         visits = n_rows * max(1, data.n_classes - 1)
         ranks = [
             rank for rank in _RANKS if visits * rank * (cost + rank / 4) <= _MOST_LOW_RANK_WORK
         ]
-        if not ranks and not is_named:
+        if not is_named and (not ranks or data.n_classes > _MOST_LOW_RANK_CLASSES):
             return objecting(candidate, TOO_SLOW)
         settings = replace(settings, rank=ranks[0] if ranks else _RANKS[-2])
     if not isinstance(settings.rank, int):
@@ -78,14 +79,12 @@ def _size_linear_machine(candidate: Candidate, data: Dataset, is_named: bool) ->
 def _kernel_machines(
     efforts: tuple[Effort, ...], variant: str = "", up_to: float = math.inf, **chosen: Any
 ) -> list[Candidate]:
-    options: dict[str, Any]
-    fit, options = (
-        fit_kernel_machine,
-        {"variant": variant, "sized": _size_kernel_machine, "is_costly": True, "up_to": up_to},
+    shared = partial(
+        Candidate, variant=variant, sized=_size_kernel_machine, is_costly=True, up_to=up_to
     )
     return [
-        Candidate("SVC", "svm", fit, SVCSettings(**chosen), "classes", efforts, **options),
-        Candidate("SVR", "svm", fit, SVRSettings(**chosen), "amounts", efforts, **options),
+        shared("SVC", "svm", fit_kernel_machine, SVCSettings(**chosen), "classes", efforts),
+        shared("SVR", "svm", fit_kernel_machine, SVRSettings(**chosen), "amounts", efforts),
     ]
 
 
