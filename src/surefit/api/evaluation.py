@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from surefit.api.novelties import Novelties, unknown_cells, without_missing_words
-from surefit.api.scoring import Mapper, batches_for, interval_ends, known_schema
+from surefit.api.scoring import Mapper, batches_for, interval_ends, known_schema, roles_of
 from surefit.api.tables import unlabelled_notes
 from surefit.core.errors import InputError, RowError, listed, quoted
 from surefit.core.metrics import Outcomes
 from surefit.core.totals import Totals
-from surefit.estimators.auto import Roles
 from surefit.runtime.kernel import Array
 from surefit.table import target
 from surefit.table.features import read_codes, read_numbers
@@ -27,8 +26,11 @@ _NEGLIGIBLE = 1e-4
 
 
 class Evaluation(NamedTuple):
+    """`expected` has those of the `scores` that training measured too, on held-out rows."""
+
     n_rows: int
     scores: dict[str, float]
+    expected: dict[str, float]
     warnings: list[str]
 
 
@@ -41,7 +43,7 @@ class _LabelledBatches:
     def __init__(
         self, model: Any, data: Any, target_name: str | None, reading: dict[str, Any]
     ) -> None:
-        schema, roles = known_schema(model), getattr(model, "roles_", Roles())
+        schema, roles = known_schema(model), roles_of(model)
         if not (name := target_name or roles.target):
             raise InputError(
                 "This model does not know the name of its target. Give it with --target."
@@ -54,6 +56,7 @@ class _LabelledBatches:
             truth = replace(truth, kind="category", levels=tuple(target.label_text(model.classes_)))
         purpose = Purpose(schema=replace(schema, outcomes=(truth, *others)))
         self._tables, self._truth = batches_for(model, data, reading, purpose), truth
+        self._weight = roles.weight
         self.n_rows, self.repairs = 0, list[str]()
 
     def __iter__(self) -> Iterator[tuple[Table, pl.Series]]:
@@ -68,6 +71,8 @@ class _LabelledBatches:
             if len(labelled.frame):
                 yield replace(labelled, frame=labelled.frame.drop(name)), labelled.frame[name]
         self.repairs = [*table.repairs, *unlabelled_notes(name, n_read - self.n_rows, self.n_rows)]
+        if self._weight and self._weight not in table.frame.columns:
+            self.repairs.append(f"Without {quoted(self._weight)}, these scores are not weighted.")
 
 
 def _true_values(values: pl.Series, column: Column) -> pl.Series:
@@ -139,7 +144,18 @@ def evaluate_table(
     warnings = [*batches.repairs, *scored.novelties.warnings(model)]
     if (doubt := scored.totals.auc_doubt) > _NEGLIGIBLE:
         warnings.append(f"On this many rows the AUC is approximate, and within {doubt:.1g}.")
-    return Evaluation(batches.n_rows, _scores(model, scored, scored.totals), warnings)
+    scores, expected = _scores(model, scored, scored.totals), _expected(model, coverage)
+    expected = {name: expected[name] for name in scores if name in expected}
+    return Evaluation(batches.n_rows, scores, expected, warnings)
+
+
+def _expected(model: Any, coverage: float | None) -> dict[str, float]:
+    scores = dict(model.leaderboard_.winner.scores or {}) if hasattr(model, "leaderboard_") else {}
+    if (decision := getattr(model, "decision_", None)) is not None:
+        scores |= decision.scores
+    if coverage is not None and (measured := model.intervals_.measured_at(coverage)):
+        scores |= {"interval_coverage": measured[0].value, "interval_width": measured[1]}
+    return scores
 
 
 def count_errors(
@@ -173,7 +189,7 @@ def _score(model: Any, coverage: float | None, batch: tuple[Table, pl.Series]) -
 
 
 def _weights(model: Any, table: Table) -> Array:
-    name, n_rows = getattr(model, "roles_", Roles()).weight, len(table.places)
+    name, n_rows = roles_of(model).weight, len(table.places)
     given = table.frame[name] if name in table.frame.columns else None
     if given is not None and not read_numbers(given).any():
         return np.zeros(n_rows)
@@ -202,5 +218,5 @@ def _scores(model: Any, scored: _Scored, totals: Totals) -> dict[str, float]:
         return {name: scores[name] for name in ("accuracy", "balanced_accuracy", "f1")}
     if (cases := scored.cases) is None:
         return scores
-    outcomes = Outcomes(cases.truth, cases.chances, positive)
+    outcomes = Outcomes(cases.truth, cases.chances)
     return scores | model.decision_.measured(outcomes, cases.weights).scores

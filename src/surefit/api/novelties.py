@@ -6,8 +6,9 @@ import polars as pl
 
 from surefit.core.errors import counted, listed, quoted
 from surefit.decisions.drift import Census, census_of, drift_warnings
+from surefit.learners.derived.words import keeping
 from surefit.table import frames
-from surefit.table.features import MISSING_CODE, read_codes
+from surefit.table.features import MISSING_CODE, encode, read_codes
 from surefit.table.files.table import Table
 from surefit.table.large.tally import Tally
 from surefit.table.parsing.missing import blanked, missing_levels
@@ -37,7 +38,9 @@ class Novelties(NamedTuple):
                 unknown[column.name] = Tally.of(cells.drop_nulls(), places)
         if (background := getattr(model, "background_", None)) is None:
             return cls(unknown, None)
-        return cls(unknown, census_of(background, model._features(table.inputs), table.place_of))
+        # Texts take longest to read, and have no part in the census.
+        features = encode(keeping(model.schema_, text=False), table.inputs)
+        return cls(unknown, census_of(background, features, table.place_of))
 
     def plus(self, later: "Novelties") -> "Novelties":
         unknown = later.unknown | self.unknown

@@ -1,6 +1,6 @@
 """Using a fitted model on a table, which is read in batches if it is large."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,11 +10,12 @@ import polars as pl
 
 from surefit.api.novelties import Novelties
 from surefit.api.tables import open_if_large, open_table
-from surefit.core.errors import InputError
+from surefit.core.errors import InputError, quoted
 from surefit.decisions.costs import labels_to_act_on
+from surefit.estimators.auto import Roles
 from surefit.runtime.kernel import Array
 from surefit.table import frames, target
-from surefit.table.files.options import Purpose, read_options
+from surefit.table.files.options import Purpose, find_column, read_options
 from surefit.table.files.streaming.conformed import conformed_batches
 from surefit.table.files.table import Table, in_batches
 from surefit.table.large.sizes import SIZES
@@ -28,12 +29,16 @@ _CELLS_A_TEXT = 200
 
 
 class Extras(NamedTuple):
-    """What to add to the predictions. `toward` and `reference` are as in `explain`."""
+    """What to add to the predictions. `toward` and `reference` are as in `explain`.
+
+    copied: columns of the data, besides its IDs and its time.
+    """
 
     coverage: float | None = None
     n_reasons: int = 0
     toward: Any = None
     reference: Any = None
+    copied: Sequence[str] = ()
 
 
 def known_schema(model: Any) -> Schema:
@@ -42,6 +47,10 @@ def known_schema(model: Any) -> Schema:
             f"This {type(model).__name__} does not know its columns. Fit it before saving it."
         )
     return schema
+
+
+def roles_of(model: Any) -> Roles:
+    return getattr(model, "roles_", Roles())
 
 
 def batches_for(
@@ -70,13 +79,14 @@ def predict_batches(
     mapper: Mapper = map,
     **reading: Any,
 ) -> Iterator[pl.DataFrame]:
-    """Any ID columns, `prediction`, and `p_<label>` for each class, in the order of the rows.
+    """Any ID and time columns, `prediction`, and `p_<label>` for each class, in the rows' order.
 
     `on_warnings` is called once, after the last batch, with what was counted over all of them.
     """
     schema = known_schema(model)
-    # The target is not needed, so nothing in it may be at fault. Only its place matters.
-    unread = tuple(Column(column.name, "id") for column in schema.outcomes)
+    # These are at most copied, so nothing in them may be at fault.
+    names = [*(column.name for column in schema.outcomes), roles_of(model).time, *extras.copied]
+    unread = tuple(Column(name, "id") for name in names if name and name not in schema.names)
     purpose = Purpose(schema=replace(schema, outcomes=unread))
     if extras.reference is not None:
         extras = extras._replace(reference=open_table(extras.reference, reading, purpose).inputs)
@@ -92,10 +102,31 @@ def _predict(
 ) -> tuple[pl.DataFrame, tuple[str, ...], Novelties]:
     with table.naming_places():
         results = [*_results(model, table.inputs), *_extras(model, table.inputs, extras)]
-    spare = set(table.frame.columns) - {series.name for series in results}
-    ids = [table.frame[c.name] for c in model.schema_.of_kind("id") if c.name in spare]
-    ids = [each.str.strip_chars() if each.dtype == pl.String else each for each in ids]
-    return pl.DataFrame([*ids, *results]), table.repairs, Novelties.of(model, table)
+    copies = _copies(model, table.frame, extras.copied, {series.name for series in results})
+    return pl.DataFrame([*copies, *results]), table.repairs, Novelties.of(model, table)
+
+
+def _copies(
+    model: Any, frame: pl.DataFrame, asked_for: Sequence[str], taken: set[str]
+) -> list[pl.Series]:
+    """The columns by which the user can tell which row a prediction is for."""
+    chosen = [find_column(frame.columns, name) for name in asked_for]
+    for name in taken.intersection(chosen):
+        raise InputError(f"The output has its own column {quoted(name)}. Rename the data's.")
+    usual = [*(column.name for column in model.schema_.of_kind("id")), roles_of(model).time]
+    spare = set(frame.columns) - taken
+    days = {column.name for column in model.schema_.of_kind("date") if not column.has_clock}
+    return [
+        _tidied(frame[name], name in days)
+        for name in dict.fromkeys(usual + chosen)
+        if name in spare
+    ]
+
+
+def _tidied(cells: pl.Series, had_whole_days: bool) -> pl.Series:
+    if had_whole_days and cells.dtype == pl.Datetime and (cells == cells.dt.truncate("1d")).all():
+        return cells.dt.date()
+    return cells.str.strip_chars() if cells.dtype == pl.String else cells
 
 
 def interval_ends(model: Any, inputs: Any, coverage: float) -> Array:

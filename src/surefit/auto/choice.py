@@ -82,7 +82,8 @@ def _corrected(entry: Entry, score: float, correction: float, validation: CrossV
     """A correction is about as uncertain as it is large, so it also widens the interval."""
     score, error = score + correction, float(np.hypot(entry.error, correction))
     interval = validation.metric.interval(score, error, int(validation.parts.max()) + 1)
-    return replace(entry, score=score, error=error, interval=interval)
+    scores = (entry.scores or {}) | {validation.metric.name: score}
+    return replace(entry, score=score, error=error, interval=interval, scores=scores)
 
 
 def _blend(singles: list[Choice], validation: CrossValidation, run: Run) -> Choice | None:

@@ -39,16 +39,17 @@ def evaluate(
 
     with mapper_for(cluster) as mapper, console.progress():
         model = load(model_file(path))
-        n_rows, scores, warnings = evaluate_table(
+        n_rows, scores, expected, warnings = evaluate_table(
             model, data, target, interval, mapper=mapper, **reading
         )
     console.warn(*warnings)
     if as_json:
-        console.print_json({"rows": n_rows, "metrics": scores, "warnings": warnings})
+        found = {"metrics": scores, "cross_validated": expected}
+        console.print_json({"rows": n_rows, **found, "warnings": warnings})
         return
     columns = {f"these {counted(n_rows, 'row')}": scores}
-    if hasattr(model, "leaderboard_"):
-        columns["cross-validation"] = model.leaderboard_.winner.scores or {}
+    if expected:
+        columns["cross-validation"] = expected
     rows = [
         (
             METRICS[name].title if name in METRICS else name.replace("_", " "),

@@ -75,4 +75,5 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     for text in texts or ():
         if "=" not in text:
             raise InputError(f"{option} takes NAME=VALUE, not {quoted(text)}.")
-    return dict(text.rsplit("=", 1) for text in texts or ())
+    halves = (text.rsplit("=", 1) for text in texts or ())
+    return {name.strip(): value.strip() for name, value in halves}

@@ -31,7 +31,8 @@ def predict(
         typer.Option(metavar="COVERAGE", help="Add lower and upper ends, such as for 0.9."),
     ] = None,
     reasons: Annotated[
-        int, typer.Option(metavar="N", help="Add the N columns that push most toward the event.")
+        int,
+        typer.Option(metavar="N", min=0, help="Add the N columns that push most toward the event."),
     ] = 0,
     toward: Annotated[
         str | None,
@@ -40,6 +41,10 @@ def predict(
     reference: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Rows to rank reasons against, if not the training's."),
+    ] = None,
+    copy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Copy a column of DATA to the output. Repeatable."),
     ] = None,
     verbatim: Annotated[
         bool,
@@ -62,7 +67,8 @@ def predict(
         place.require_writable()
     with mapper_for(cluster) as mapper:
         with console.progress():
-            model, extras = load(model_file(path)), Extras(interval, reasons, toward, reference)
+            model = load(model_file(path))
+            extras = Extras(interval, reasons, toward, reference, copy or ())
             batches = predict_batches(
                 model, data, extras, lambda said: console.warn(*said), mapper=mapper, **reading
             )

@@ -74,10 +74,21 @@ class Intervals:
         reach: Any = _quantile(self.ratios, self.shares, coverage)
         if self.size_models:
             reach = reach * _sizes(self.size_models, features, predicted, run) ** self.power
-        ends = np.column_stack([predicted - reach, predicted + reach])
-        # The prediction itself stays inside its interval.
-        floor = np.minimum(predicted, 0)[:, None] if self.is_never_negative else -np.inf
-        return np.asarray(np.maximum(ends, floor))
+        return _ends(predicted, reach, self.is_never_negative)
+
+    def measured_at(self, coverage: float) -> tuple[Rate, float] | None:
+        """The share of held-out values inside such intervals and their mean width, if known."""
+        if not self.coverage or coverage not in REPORTED_COVERAGES or coverage > self.shares[-1]:
+            return None
+        at = REPORTED_COVERAGES.index(coverage)
+        return self.coverage[at], self.mean_widths[at]
+
+
+def _ends(predicted: Array, reach: Array, is_never_negative: bool) -> Array:
+    ends = np.column_stack([predicted - reach, predicted + reach])
+    # The prediction itself stays inside its interval.
+    floor = np.minimum(predicted, 0)[:, None] if is_never_negative else -np.inf
+    return np.asarray(np.maximum(ends, floor))
 
 
 def _sizes(models: tuple[Model, ...], features: Features, predicted: Array, run: Run) -> Array:
@@ -107,13 +118,16 @@ def fit_intervals(held_out: Dataset, predicted: Array, run: Run, *, vary: bool =
     errors = np.abs(held_out.target - predicted)
     models, folds, sizes = _cross_fitted_sizes(held_out, predicted, errors, run, vary)
     rows = np.concatenate(folds)
-    errors, weights = errors[rows], held_out.weights[rows]
+    errors, weights, predicted = errors[rows], held_out.weights[rows], predicted[rows]
+
+    def reaches(power: float, coverage: float) -> Array:
+        return _quantile(*_ranked(errors / sizes**power, weights), coverage) * sizes**power
 
     def mean_width(power: float, coverage: float) -> float:
-        reach = _quantile(*_ranked(errors / sizes**power, weights), coverage)
-        return float(2 * reach * np.average(sizes**power, weights=weights))
+        lower, upper = _ends(predicted, reaches(power, coverage), is_never_negative).T
+        return float(np.average(upper - lower, weights=weights))
 
-    widths = {power: mean_width(power, 0.9) for power in _POWERS}
+    widths = {power: np.average(reaches(power, 0.9), weights=weights) for power in _POWERS}
     enough = (min(widths.values()) + widths[0]) / 2 * (1 - 1e-9)
     power = max((power for power, width in widths.items() if width < enough), default=0.0)
     ratios = errors / sizes**power

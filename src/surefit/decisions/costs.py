@@ -82,10 +82,9 @@ class Decision:
 
     def measured(self, outcomes: Outcomes, weights: Array) -> "Decision":
         """The same rule, with how it does on these rows."""
-        actions = self.actions(outcomes.predicted)
-        rates = (
-            () if self.threshold is None else _rates(actions == self.positive, outcomes, weights)
-        )
+        actions, rates = self.actions(outcomes.predicted), self.rates
+        if self.threshold is not None:
+            rates = _rates(actions == self.positive, outcomes.truth == self.positive, weights)
         if self.costs is None:
             return replace(self, rates=rates)
         mean_cost = float(np.average(self.costs[outcomes.truth, actions], weights=weights))
@@ -194,8 +193,7 @@ def _threshold_for(goal: str, level: float, held_out: Outcomes, weights: Array) 
     return float(-(chances[last] + chances[last + 1]) / 2) if last + 1 < len(chances) else 0.0
 
 
-def _rates(is_flagged: Array, held_out: Outcomes, weights: Array) -> tuple[Rate, ...]:
-    is_event = held_out.truth == held_out.positive
+def _rates(is_flagged: Array, is_event: Array, weights: Array) -> tuple[Rate, ...]:
     cases = ((is_event, is_flagged), (is_flagged, is_event), (is_flagged, ~is_event))
     return tuple(
         measured_rate(name, hits[among], weights[among])

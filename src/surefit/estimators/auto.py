@@ -22,6 +22,7 @@ from surefit.decisions.costs import (
     labels_to_act_on,
 )
 from surefit.estimators.base import Classifier, Estimator, Regressor
+from surefit.learners.derived.floor import FlooredModel, stops_at_zero
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
@@ -130,10 +131,10 @@ class AutoRegressor(Auto, Regressor):
 
     def _learn(self, data: Dataset, learned: dict[str, Any], run: Run) -> Model:
         result = compare(data, self, 1, run)
-        held_out, predicted = (
-            result.validation.data.take(result.validation.scored_rows),
-            result.choice.outcomes.predicted,
-        )
+        held_out = result.validation.data.take(result.validation.scored_rows)
+        predicted = result.choice.outcomes.predicted
+        if stops_at_zero(data.target):
+            result, predicted = result._replace(model=FlooredModel(result.model)), predicted.clip(0)
         intervals = if_time_allows(
             result.run.about("the intervals"), lambda run: fit_intervals(held_out, predicted, run)
         )

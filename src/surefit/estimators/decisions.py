@@ -1,5 +1,6 @@
 """Decisions by cost, and prediction intervals, around any estimator."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from surefit.decisions.costs import (
     labels_to_act_on,
 )
 from surefit.estimators.base import MarginClassifier, Regressor
-from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson
+from surefit.estimators.wrapping import Copies, CrossFitted, CrossFittingSettings, Lesson, Wrapper
 from surefit.learners.model import log_odds
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
@@ -41,6 +42,19 @@ class CostSensitiveClassifier(CrossFitted, MarginClassifier, CostSettings):
 
     decision_: Decision
 
+    @property
+    def positive_class_(self) -> Any:
+        """Of two classes, the one that counts as the event; otherwise None."""
+        return self.classes_.tolist()[self.decision_.positive] if len(self.classes_) == 2 else None
+
+    def _explained(self) -> Any:
+        """With the same event, so that reasons are those for acting."""
+        explained = copy(super()._explained())
+        while isinstance(explained, Wrapper):
+            explained = copy(explained._explained())
+        explained.positive_class_ = self.positive_class_
+        return explained
+
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
         if not hasattr(self.estimator, "predict_proba"):
             name = type(self.estimator).__name__
@@ -48,7 +62,7 @@ class CostSensitiveClassifier(CrossFitted, MarginClassifier, CostSettings):
         matrix = check_decision(target.label_text(lesson.classes), self)
         positive = target.positive_class(lesson.classes, lesson.target, self.positive)
         final, rows, chances = self._cross_fit(
-            lesson, lambda copy, rows: _chances(copy, lesson.cut(rows), lesson.classes), run
+            lesson, lambda fitted, rows: _chances(fitted, lesson.cut(rows), lesson.classes), run
         )
         held_out = Outcomes(lesson.target[rows], chances, positive)
         matrix = matrix if self._decides else 1 - np.eye(lesson.n_classes)
@@ -69,10 +83,10 @@ class CostSensitiveClassifier(CrossFitted, MarginClassifier, CostSettings):
         return labels_to_act_on(chances, self.classes_, self.decision_)
 
 
-def _chances(copy: Copies, table: Any, classes: Array) -> Array:
+def _chances(copies: Copies, table: Any, classes: Array) -> Array:
     """Probabilities of all the classes, from a copy that may have seen only some."""
-    fitted = copy.estimators[0]
-    seen = fitted.predict_proba(copy.view(0, table))
+    fitted = copies.estimators[0]
+    seen = fitted.predict_proba(copies.view(0, table))
     chances = np.zeros((len(seen), len(classes)))
     chances[:, target.positions_among(classes, np.asarray(fitted.classes_))] = seen
     return chances
@@ -90,7 +104,7 @@ class ConformalRegressor(CrossFitted, Regressor, CrossFittingSettings):
 
     def _teach(self, lesson: Lesson, learned: dict[str, Any], run: Run) -> Copies:
         final, rows, predicted = self._cross_fit(
-            lesson, lambda copy, rows: _amounts(copy, lesson.cut(rows)), run
+            lesson, lambda fitted, rows: _amounts(fitted, lesson.cut(rows)), run
         )
         if (features := lesson.features) is None:
             table = _as_columns(lesson.table)
@@ -111,8 +125,8 @@ class ConformalRegressor(CrossFitted, Regressor, CrossFittingSettings):
         return self.intervals_.around(predicted, features, coverage, Run.on(self.n_jobs))
 
 
-def _amounts(copy: Copies, table: Any) -> Array:
-    return np.asarray(copy.estimators[0].predict(copy.view(0, table)), np.float64).reshape(-1)
+def _amounts(copies: Copies, table: Any) -> Array:
+    return np.asarray(copies.estimators[0].predict(copies.view(0, table)), np.float64).reshape(-1)
 
 
 def _as_columns(table: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from surefit.auto.leaderboard import Leaderboard, number_text
 from surefit.core.errors import counted, quoted
 from surefit.core.metrics import METRICS
-from surefit.decisions.conformal import REPORTED_COVERAGES, Intervals
+from surefit.decisions.conformal import Intervals
 from surefit.decisions.costs import REVIEW, Decision
 from surefit.decisions.rates import Rate
 from surefit.learners.linear.reference import reference_summary_lines
@@ -91,12 +91,11 @@ def _decision_sentences(decision: Decision, labels: list[str]) -> list[str]:
 
 
 def _interval_sentences(intervals: Intervals) -> list[str]:
-    if not intervals.coverage or intervals.shares[-1] < 0.9:
+    if (measured := intervals.measured_at(0.9)) is None:
         return []
-    at = REPORTED_COVERAGES.index(0.9)
     return [
-        f"Its 90% intervals held {intervals.coverage[at].value:.1%} of held-out values, and were "
-        f"{number_text(intervals.mean_widths[at])} wide on average."
+        f"Its 90% intervals held {measured[0].value:.1%} of held-out values, and were "
+        f"{number_text(measured[1])} wide on average."
     ]
 
 

@@ -1,6 +1,5 @@
-"""A model that sees other features than the user's."""
+"""A model around another, which sees other features or predicts on another scale."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 
 from surefit.core.stored import stored
@@ -16,9 +15,9 @@ Question = Callable[[Features, Run], Array]
 class DerivedModel(Model):
     inner: Model
 
-    @abstractmethod
     def inputs(self, features: Features, run: Run) -> Features:
         """What `inner` sees of these rows."""
+        return features
 
     @property
     def has_probabilities(self) -> bool:  # type: ignore[override]

@@ -33,9 +33,6 @@ class StraightenedModel(DerivedModel):
     def parts(self) -> list[tuple[float, Model]]:
         return [(1.0, self.inner)]
 
-    def inputs(self, features: Features, run: Run) -> Features:
-        return features
-
     def scores(self, features: Features, run: Run) -> Array:
         straight = np.clip(self.inner.scores(features, run), *self.bounds)
         return np.asarray(self.factor * (np.exp(straight) if self.is_logarithm else straight**2))

@@ -82,18 +82,19 @@ def _fit_weighted(fit: Fit, data: Dataset, settings: Any, run: Run) -> Model:
 
 
 @lru_cache(maxsize=64)
-def _keeping(schema: Schema, *, text: bool) -> Schema:
+def keeping(schema: Schema, *, text: bool) -> Schema:
+    """The schema with only its texts in use, or only its other columns."""
     columns = (c if (c.kind == "text") == text else Column(c.name, "id") for c in schema.columns)
     return replace(schema, columns=tuple(columns))
 
 
 def without_text(features: Features) -> Features:
-    return replace(features, schema=_keeping(features.schema, text=False), sparse=None)
+    return replace(features, schema=keeping(features.schema, text=False), sparse=None)
 
 
 @partwise()
 def _only_text(features: Features) -> Features:
-    schema = _keeping(features.schema, text=True)
+    schema = keeping(features.schema, text=True)
     return Features(schema, features.numbers[:, :0], features.codes[:0], features.sparse, False)
 
 
