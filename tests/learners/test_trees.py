@@ -112,6 +112,14 @@ def test_sparse_and_dense_give_the_same_tree(algorithm):
     assert (dense.apply(X[::-1]) == sparse.apply(scipy.sparse.csr_array(X[::-1]))).all()
 
 
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_of_equal_gains_the_widest_gap_wins(container):
+    side, close, apart = [0, 0, 1, 1, 1, 1], [3, 4, 1, 2, 5, 6], [-1, 5, 1, 2, 3, 4]
+    X = container(np.column_stack([side, close, apart]))
+    tree = DecisionTreeClassifier().fit(X, [0, 1, 2, 2, 2, 2]).model_
+    assert tree.features[tree.splits].tolist() == [0, 2]
+
+
 def test_timestamps_a_second_apart_and_neighbouring_floats_are_separated():
     for X in (
         1_700_000_000.0 + np.arange(6),

@@ -27,6 +27,8 @@ _MOST_VALUES = 2**31 - 1
 USUAL_ROW = -1
 # Missing values sort first as this. A table cannot hold it.
 _MISSING = -np.inf
+# The usual value of a column that has none. It is given a number all the same, the last.
+_NO_USUAL = np.inf
 
 
 class Values(NamedTuple):
@@ -75,6 +77,13 @@ def end_of_value(cells: Array, start: int, value: int) -> int:
     return start
 
 
+@kernel(inline=True)
+def count_thresholds(values: Values, feature: int) -> int:
+    """Between the distinct values that a number has in the whole table."""
+    n_numbered = values.starts[feature + 1] - values.starts[feature]
+    return int(n_numbered - 2 - (values.usual_values[feature] == _NO_USUAL))
+
+
 def sorted_cells(features: Features, run: Run) -> tuple[Array, Values]:
     n_rows, n_numbers, n_categories = *features.numbers.shape, len(features.codes)
     n_features = n_numbers + n_categories + features.n_sparse
@@ -118,18 +127,19 @@ def _sorted_columns(features: Features, run: Run) -> Iterator[_Columns]:
         matrix = features.sparse.tocsc()
         matrix.eliminate_zeros()
         rows, bounds = matrix.indices.astype(np.int64), matrix.indptr.astype(np.int64)
-        yield _ordered(matrix.data, rows, bounds, np.zeros(features.n_sparse))
+        usual = np.where(np.diff(bounds) < features.n_rows, 0, _NO_USUAL)
+        yield _ordered(matrix.data, rows, bounds, usual)
 
 
 def _dense_columns(block: Array, has_missing: bool) -> _Columns:
-    """`block` is (columns, rows), of numbers or codes. With no usual value, it is infinity."""
+    """`block` is (columns, rows), of numbers or codes."""
     given, n_rows = np.array(block, np.float64, order="C"), block.shape[1]
     if has_missing:
         given[np.isnan(given)] = _MISSING
     sample = np.sort(given[:, :: 1 + n_rows // _SAMPLE_ROWS])
     middle = sample[:, sample.shape[1] // 2]
     prevails = (sample == middle[:, None]).mean(axis=1) > _USUAL_SHARE
-    usual = np.where(prevails & (middle > _MISSING) & (block.dtype.kind == "f"), middle, np.inf)
+    usual = np.where(prevails & (middle > _MISSING) & (block.dtype.kind == "f"), middle, _NO_USUAL)
     is_kept = given != usual[:, None]
     kept, counts = np.flatnonzero(is_kept), is_kept.sum(axis=1)
     rows = kept - np.arange(0, given.size, n_rows).repeat(counts)

@@ -25,6 +25,7 @@ from surefit.learners.trees.growing.workspace import (
     Rules,
     Sapling,
     Totals,
+    Visit,
     Workspace,
 )
 from surefit.runtime.kernel import Array, kernel, unsigned
@@ -54,7 +55,7 @@ def grow(work: Workspace, rules: Rules) -> bool:
         if not (node.impurity > 0 and is_large_enough and has_room):
             continue
         searched, ceiling = cells[node.search_start : node.search_stop], node.impurity * node.weight
-        best = best_offer(searched, values, rows, scratch, totals, rules, ceiling)
+        best = best_offer(searched, values, Visit(rows, totals, rules), scratch, ceiling)
         offer: Any = scratch.offers[best]
         if best < 0 or status.n_leaves + offer.n_branches - 1 > rules.max_leaves:
             continue

@@ -24,10 +24,8 @@ from surefit.learners.trees.growing.workspace import (
     ENTROPY,
     MOST_EXHAUSTED_LEVELS,
     VARIANCE,
-    Rows,
-    Rules,
     Scratch,
-    Totals,
+    Visit,
 )
 from surefit.runtime.kernel import Array, kernel
 
@@ -37,14 +35,9 @@ _ORDERING_SHARE = 1 / 8
 
 @kernel
 def search_levels(
-    cells: Array,
-    left_out: Array,
-    rows: Rows,
-    scratch: Scratch,
-    totals: Totals,
-    rules: Rules,
-    offer: Any,
+    cells: Array, left_out: Array, visit: Visit, scratch: Scratch, offer: Any
 ) -> None:
+    rows, totals, rules = visit
     n_levels, start = 0, 0
     while start < len(cells):
         scratch.level_starts[n_levels] = start
@@ -54,36 +47,28 @@ def search_levels(
         return
     starts = scratch.level_starts[: n_levels + 1]
     if rules.algorithm != CART:
-        branches = scratch.branch_of_value
-        _branch_for_each(cells, left_out, starts, rows, branches, totals, rules, offer)
+        _branch_for_each(cells, left_out, starts, visit, scratch, offer)
         return
     offer.n_offered = 2.0 ** min(n_levels - 1, 1000) - 1
     if totals.n_present > 2 and n_levels <= MOST_EXHAUSTED_LEVELS:
-        _try_all_sets(cells, starts, rows, scratch, totals, rules, offer)
+        _try_all_sets(cells, starts, visit, scratch, offer)
         return
     # For amounts or two classes, the best set is a stretch of the levels ordered by their mean.
     for number in range(totals.n_present if totals.n_present > 2 else 1):
         label = -1 if rules.measure == VARIANCE else rows.present[number]
         if number == 0 or rows.classes[label, ALL] >= _ORDERING_SHARE * totals.weight:
-            _try_in_order(cells, starts, label, rows, scratch, totals, rules, offer)
+            _try_in_order(cells, starts, label, visit, scratch, offer)
 
 
 @kernel(inline=True)
 def _try_in_order(
-    cells: Array,
-    starts: Array,
-    label: int,
-    rows: Rows,
-    scratch: Scratch,
-    totals: Totals,
-    rules: Rules,
-    offer: Any,
+    cells: Array, starts: Array, label: int, visit: Visit, scratch: Scratch, offer: Any
 ) -> None:
     n_levels, sequence = len(starts) - 1, scratch.sequence[: len(cells)]
     for level in range(n_levels):
         weight = total = 0.0
         for cell in cells[starts[level] : starts[level + 1]]:
-            row_weight, detail = sample_of(rows, cell)
+            row_weight, detail = sample_of(visit.rows, cell)
             weight += row_weight
             total += detail if label < 0 else row_weight * (detail == label)
         push(scratch.level_heap, level, -total / weight, -level)
@@ -93,8 +78,8 @@ def _try_in_order(
         for cell in cells[starts[level] : starts[level + 1]]:
             sequence[n_placed] = cell
             n_placed += 1
-    bar = offer.gain + totals.tolerance
-    gain, last, _, _, _ = sweep(sequence, 0, cells[:0], rows, totals, rules, bar)
+    bar = offer.gain + visit.totals.tolerance
+    gain, last, _, _, _ = sweep(sequence, 0, cells[:0], visit, bar)
     if last >= 0:
         offer.gain, offer.n_branches = gain, 2
         for step in range(len(sequence)):
@@ -102,15 +87,8 @@ def _try_in_order(
 
 
 @kernel(inline=True)
-def _try_all_sets(
-    cells: Array,
-    starts: Array,
-    rows: Rows,
-    scratch: Scratch,
-    totals: Totals,
-    rules: Rules,
-    offer: Any,
-) -> None:
+def _try_all_sets(cells: Array, starts: Array, visit: Visit, scratch: Scratch, offer: Any) -> None:
+    rows, totals, rules = visit
     n_levels, table = len(starts) - 1, scratch.level_classes
     present, least = rows.present[: totals.n_present], least_weight(rules, totals)
     for level in range(n_levels):
@@ -147,20 +125,14 @@ def _try_all_sets(
 
 @kernel(inline=True)
 def _branch_for_each(
-    cells: Array,
-    left_out: Array,
-    starts: Array,
-    rows: Rows,
-    branch_of_value: Array,
-    totals: Totals,
-    rules: Rules,
-    offer: Any,
+    cells: Array, left_out: Array, starts: Array, visit: Visit, scratch: Scratch, offer: Any
 ) -> None:
+    rows, totals, rules = visit
     known, terms = start_sweep(rows, totals, left_out, ENTROPY)
     gain, sizes, n_large = -purity(known, terms, ENTROPY, rows.logs), 0.0, 0
     for level in range(len(starts) - 1):
         own, weight = cells[starts[level] : starts[level + 1]], 0.0
-        branch_of_value[value_in(own[0])] = level
+        scratch.branch_of_value[value_in(own[0])] = level
         for cell in own:
             row_weight, row_label = sample_of(rows, cell)
             weight += row_weight

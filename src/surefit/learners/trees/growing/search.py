@@ -3,28 +3,27 @@
 import math
 from typing import Any
 
-from surefit.learners.trees.growing.cells import Values, cell_of, end_of_value, value_in
+from surefit.learners.trees.growing.cells import (
+    Values,
+    cell_of,
+    count_thresholds,
+    end_of_value,
+    value_in,
+)
 from surefit.learners.trees.growing.levels import search_levels
 from surefit.learners.trees.growing.sweep import cell_at, sweep, x_log_x
-from surefit.learners.trees.growing.workspace import C45, Rows, Rules, Scratch, Totals
+from surefit.learners.trees.growing.workspace import C45, Scratch, Visit
 from surefit.runtime.kernel import Array, kernel, unsigned
 
 
 @kernel
-def best_offer(
-    cells: Array,
-    values: Values,
-    rows: Rows,
-    scratch: Scratch,
-    totals: Totals,
-    rules: Rules,
-    ceiling: float,
-) -> int:
+def best_offer(cells: Array, values: Values, visit: Visit, scratch: Scratch, ceiling: float) -> int:
     """The position in `scratch.offers` of the best split, or -1. No gain can pass `ceiling`.
 
-    Of equal gains, the feature that had fewer splits to choose from wins, since it is the less
-    likely to fit by chance; and then the first.
+    Of equal gains, the split with the most leeway wins, since it is the least likely to fit by
+    chance; and then the first.
     """
+    _, totals, rules = visit
     offers, tolerance = scratch.offers, totals.tolerance
     best, n_offers, start, feature = -1, 0, 0, -1
     while start < len(cells):
@@ -43,16 +42,19 @@ def best_offer(
         n_missing = end_of_value(own, 0, values.starts[feature])
         if values.is_category[feature]:
             n_left_out = n_missing * (rules.algorithm == C45)
-            search_levels(own[n_left_out:], own[:n_left_out], rows, scratch, totals, rules, offer)
+            search_levels(own[n_left_out:], own[:n_left_out], visit, scratch, offer)
         else:
-            usual = values.usual[feature]
-            _search_thresholds(own, n_missing, usual, rows, scratch, totals, rules, offer)
+            _search_thresholds(own, n_missing, values.usual[feature], visit, scratch, offer)
         if not offer.n_branches:
             continue
+        offer.leeway = 1 / offer.n_offered
+        if not values.is_category[feature] and offer.low >= 0:
+            gap = value_in(offer.high) - value_in(offer.low)
+            offer.leeway = gap / count_thresholds(values, feature)
         if best < 0 or _beats(offer, offer.gain - offers[best].gain, offers[best], tolerance):
             best = n_offers
         n_offers += 1
-        if offer.n_offered <= 1 and offer.gain >= ceiling - tolerance and rules.algorithm != C45:
+        if offer.leeway >= 1 and offer.gain >= ceiling - tolerance and rules.algorithm != C45:
             break
     return _best_ratio(offers[:n_offers], tolerance) if rules.algorithm == C45 else best
 
@@ -68,7 +70,7 @@ def _feature_of(value: int, starts: Array, low: int) -> int:
 
 @kernel(inline=True)
 def _beats(offer: Any, lead: float, best: Any, tolerance: float) -> bool:
-    return bool(lead > tolerance or (lead >= -tolerance and offer.n_offered < best.n_offered))
+    return bool(lead > tolerance or (lead >= -tolerance and offer.leeway > best.leeway))
 
 
 @kernel(inline=True)
@@ -89,19 +91,13 @@ def _best_ratio(offers: Array, tolerance: float) -> int:
 
 @kernel(inline=True)
 def _search_thresholds(
-    cells: Array,
-    n_missing: int,
-    usual: int,
-    rows: Rows,
-    scratch: Scratch,
-    totals: Totals,
-    rules: Rules,
-    offer: Any,
+    cells: Array, n_missing: int, usual: int, visit: Visit, scratch: Scratch, offer: Any
 ) -> None:
     """Sweep up to the usual value and then down to it, so that its rows never have to move.
 
     Missing values are tried both with the moved rows and with the rest, except in C4.5.
     """
+    rows, totals, rules = visit
     has_usual, is_c45 = len(cells) < totals.n_rows, rules.algorithm == C45
     all_rise = not has_usual or value_in(cells[-1]) < usual
     n_rising = len(cells) if all_rise else end_of_value(cells, n_missing, usual)
@@ -117,9 +113,7 @@ def _search_thresholds(
                 for at in range(len(sequence)):
                     sequence[at] = cells[(n_rising + at) % len(cells)]
             bar = offer.gain + totals.tolerance
-            gain, last, moved, rest, n_cuts = sweep(
-                sequence, is_falling, left_out, rows, totals, rules, bar
-            )
+            gain, last, moved, rest, n_cuts = sweep(sequence, is_falling, left_out, visit, bar)
             offer.n_offered += n_cuts
             if last < 0:
                 continue

@@ -20,6 +20,7 @@ from surefit.learners.trees.growing.workspace import (
     Rows,
     Rules,
     Totals,
+    Visit,
 )
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.simd import convert
@@ -88,19 +89,14 @@ def cell_at(sequence: Array, is_falling: int, step: int) -> int:
 
 @kernel
 def sweep(
-    sequence: Array,
-    is_falling: int,
-    left_out: Array,
-    rows: Rows,
-    totals: Totals,
-    rules: Rules,
-    bar: float,
+    sequence: Array, is_falling: int, left_out: Array, visit: Visit, bar: float
 ) -> tuple[float, int, float, float, int]:
     """The best cut, if its gain passes `bar`. The first wins a tie.
 
     Returns its gain, its last step or -1, the weights of the moved rows and the rest, and how many
     cuts there were to choose from.
     """
+    rows, totals, rules = visit
     n_steps = min(len(sequence), totals.n_rows - len(left_out) - rules.min_leaf_rows)
     weight, undivided, measure = totals.weight, 0.0, rules.measure
     if measure == VARIANCE:

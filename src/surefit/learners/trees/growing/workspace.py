@@ -38,9 +38,10 @@ NODE = np.dtype(
     align=True,
 )
 # A feature's best split. A number is cut between the cells `low` and `high`, or else they are -1.
+# `leeway` is the share of the feature's possible splits that would part the node's rows alike.
 OFFER = np.dtype(
     [
-        *_fields(np.float64, "gain", "information", "n_offered"),
+        *_fields(np.float64, "gain", "information", "n_offered", "leeway"),
         *_fields(np.int64, "feature", "start", "stop", "n_branches"),
         *_fields(np.int64, "low", "high", "missing_branch"),
     ]
@@ -93,6 +94,14 @@ class Rows(NamedTuple):
     classes: Array
     logs: Array
     cuts: Array
+
+
+class Visit(NamedTuple):
+    """What every search of the node in hand reads."""
+
+    rows: Rows
+    totals: Totals
+    rules: Rules
 
 
 class Scratch(NamedTuple):
