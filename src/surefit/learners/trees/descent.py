@@ -9,12 +9,16 @@ import scipy.sparse
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, strided, unsigned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
+from surefit.runtime.simd import prefetch
 from surefit.table.features import Features
 
 LEAF = -1
 # Besides a branch, the default can be to go down all of them in proportion, or to stop at the node.
 BLEND, STAY = -1, -2
 
+# A split on a number in one cache line. `next_nodes` are for a low value, a high one and a missing
+# one, and then the node itself, to which every way leads that takes more than a comparison.
+_STEP = np.dtype([("threshold", "f8"), ("feature", "u8"), ("next_nodes", "u4", 4)])
 _ROWS_IN_STEP = 128
 _NO_SPARSE = scipy.sparse.csr_array((0, 0))
 
@@ -22,6 +26,7 @@ _NO_SPARSE = scipy.sparse.csr_array((0, 0))
 class Links(NamedTuple):
     """What a descent needs of a `TreeModel`. One row can have `most_endings`."""
 
+    steps: Array
     features: Array
     thresholds: Array
     first_children: Array
@@ -31,6 +36,16 @@ class Links(NamedTuple):
     routes: Array
     weights: Array
     most_endings: int
+
+
+def number_steps(
+    features: Array, thresholds: Array, first_children: Array, defaults: Array
+) -> Array:
+    steps, nodes = np.empty(len(features), _STEP), np.arange(len(features))
+    steps["threshold"], steps["feature"] = thresholds, features.astype(np.int64)
+    for_missing = np.where(defaults < 0, nodes, first_children + defaults)
+    steps["next_nodes"] = np.column_stack([first_children, first_children + 1, for_missing, nodes])
+    return steps
 
 
 class Endings(NamedTuple):
@@ -52,6 +67,7 @@ class _Table(NamedTuple):
     sparse_starts: Array
     sparse_columns: Array
     sparse_values: Array
+    sparse_row: Array  # the row in hand, with its zeros
 
 
 def descend(links: Links, features: Features, run: Run) -> Endings:
@@ -64,17 +80,20 @@ def descend(links: Links, features: Features, run: Run) -> Endings:
         read_only(sparse.indptr.astype(np.int64, copy=False)),
         read_only(sparse.indices.astype(np.int64, copy=False)),
         read_only(sparse.data),
+        sparse_row=np.empty(0),
     )
     reached = np.zeros(features.n_rows, np.int32)
 
     def of_block(rows: slice) -> Endings:
-        row, going, parts = rows.start, np.empty(_ROWS_IN_STEP, np.int64), list[Endings]()
-        tests = links.features, links.thresholds, links.first_children
-        _follow_numbers(*tests, numbers, n_numbers, row, rows.stop, going, reached)
+        row, parts = rows.start, list[Endings]()
+        if n_numbers:
+            walks = np.empty((4, _ROWS_IN_STEP), np.uint64)
+            _follow_numbers(links.steps, numbers, n_numbers, row, rows.stop, walks, reached)
+        own_table = table._replace(sparse_row=np.zeros(features.n_sparse))
         while row < rows.stop or not parts:
             room = rows.stop - row + links.most_endings
             ends = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-            row, count = _follow_the_rest(links, table, row, rows.stop, reached, *ends)
+            row, count = _follow_the_rest(links, own_table, row, rows.stop, reached, *ends)
             parts.append(Endings(ends[0][:count], ends[1][:count], ends[2][:count]))
         return Endings.joined(parts)
 
@@ -83,37 +102,46 @@ def descend(links: Links, features: Features, run: Run) -> Endings:
 
 @kernel
 def _follow_numbers(
-    features: Array,
-    thresholds: Array,
-    first_children: Array,
+    steps: Array,
     numbers: Strided,
     n_numbers: int,
     start: int,
     stop: int,
-    going: Array,
+    walks: Array,
     reached: Array,
 ) -> None:
-    """Take many rows down in step, for as long as they meet splits on numbers that they have.
+    """Take many rows down in step, for as long as they meet splits on numbers that name one branch.
 
     One row alone would wait for each of its loads in turn.
     """
-    for first in range(start, stop if n_numbers else start, len(going)):
-        n_going = min(len(going), stop - first)
-        for walk in range(n_going):
-            going[walk] = first + walk
-        while n_going:
-            n_walks, n_going = n_going, 0
+    rows, nodes, cells, moves = walks[0], walks[1], walks[2], walks[3]
+    row_step, column_step = unsigned(numbers.row_step), unsigned(numbers.column_step)
+    for first in range(start, stop, len(rows)):
+        n_walks = min(len(rows), stop - first)
+        for walk in range(n_walks):
+            rows[walk], nodes[walk] = first + walk, 0
+        while n_walks:
             for walk in range(n_walks):
-                row = going[walk]
-                node = unsigned(reached[unsigned(row)])
-                feature = min(unsigned(np.int64(features[node])), unsigned(n_numbers - 1))
-                cell = unsigned(row * numbers.row_step) + feature * unsigned(numbers.column_step)
-                value = numbers.cells[cell]
-                moves = (np.int64(feature) == features[node]) & (value == value)
-                child = first_children[node] + (value > thresholds[node])
-                reached[unsigned(row)] += (child - np.int64(node)) * moves
-                going[unsigned(n_going)] = row
-                n_going += moves
+                feature = min(steps[nodes[walk]].feature, unsigned(n_numbers - 1))
+                cells[walk] = rows[walk] * row_step + feature * column_step
+                prefetch(numbers.cells, cells[walk])
+            n_moved = 0
+            for walk in range(n_walks):
+                node, value = nodes[walk], numbers.cells[cells[walk]]
+                step = steps[node]
+                is_other_kind = step.feature >= unsigned(n_numbers)
+                way = (value > step.threshold) | 2 * (value != value) | 3 * is_other_kind
+                nodes[walk] = following = step.next_nodes[unsigned(way)]
+                moves[walk] = following != node
+                n_moved += following != node
+            # Dropping the walks that have ended takes a pass of its own, so it waits for many.
+            if 4 * n_moved <= 3 * n_walks:
+                n_kept = unsigned(0)
+                for walk in range(n_walks):
+                    reached[rows[walk]] = nodes[walk]
+                    rows[n_kept], nodes[n_kept] = rows[walk], nodes[walk]
+                    n_kept += moves[walk]
+                n_walks = n_moved
 
 
 @kernel
@@ -130,6 +158,7 @@ def _follow_the_rest(
     """Go on from the nodes `reached` while there is room. Returns the next row and the count."""
     weights, n_ends = links.weights, 0
     while row < stop and n_ends + links.most_endings <= len(shares):
+        _spread_sparse_row(table, row, 1.0)
         # A blend appends the other branches as endings, which are then followed in their turn.
         end, n_ends = n_ends, n_ends + 1
         nodes[end], shares[end] = reached[row], 1.0
@@ -148,8 +177,20 @@ def _follow_the_rest(
                 node = unsigned(child + max(branch, 0))
             rows[end], nodes[end] = row, node
             end += 1
+        _spread_sparse_row(table, row, 0.0)
         row += 1
     return row, n_ends
+
+
+@kernel(inline=True)
+def _spread_sparse_row(table: _Table, row: int, factor: float) -> None:
+    if len(table.sparse_row):
+        for cell in range(
+            unsigned(table.sparse_starts[row]), unsigned(table.sparse_starts[row + 1])
+        ):
+            table.sparse_row[unsigned(table.sparse_columns[cell])] = (
+                factor * table.sparse_values[cell]
+            )
 
 
 @kernel(inline=True)
@@ -163,9 +204,7 @@ def _branch_at(links: Links, node: int, table: _Table, row: int) -> int:
         routes = links.routes[links.route_spans[node, 0] : links.route_spans[node, 1]]
         found = _find(routes[:, 0], table.codes[category, row])
         return int(default if found < 0 else routes[found, 1])
-    first, stop = table.sparse_starts[row], table.sparse_starts[row + 1]
-    found = _find(table.sparse_columns[first:stop], category - len(table.codes))
-    return int((0.0 if found < 0 else table.sparse_values[first + found]) > links.thresholds[node])
+    return int(table.sparse_row[unsigned(category - len(table.codes))] > links.thresholds[node])
 
 
 @kernel(inline=True)

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, require_indices, stored
-from surefit.learners.trees.descent import BLEND, LEAF, STAY, Endings, Links, descend
+from surefit.learners.trees.descent import BLEND, LEAF, STAY, Endings, Links, descend, number_steps
 from surefit.learners.trees.frequencies import FrequencyModel
 from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
@@ -129,6 +129,7 @@ class TreeModel(FrequencyModel):
     def links(self) -> Links:
         is_blended = (self.defaults[self.splits] == BLEND).any()
         return Links(
+            steps=number_steps(self.features, self.thresholds, self.first_children, self.defaults),
             features=self.features,
             thresholds=self.thresholds,
             first_children=self.first_children,
