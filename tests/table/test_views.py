@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +7,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from surefit.core.errors import ModelFileError
 from surefit.runtime.run import Run
 from surefit.table.features import encode
 from surefit.table.views.binned import binned_view
@@ -37,6 +40,18 @@ def test_bins_match_searchsorted(seed, max_bins, order, dtype):
 def test_few_distinct_values_each_get_a_bin_however_close():
     values = np.array([1.0, np.nextafter(1, 2), 2, 1.7e9, 1.7e9 + 1, 1.7e308])
     assert binned(values[:, None]).dense[0, :6].tolist() == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(1.7e9, 1), (0, 1e200), (0, 1e-200)])
+def test_bins_are_exact_where_float32_cannot_tell_the_edges_apart(origin, unit):
+    values = origin + unit * np.arange(-100, 100)
+    assert binned(values[:, None]).dense[0, :200].tolist() == list(range(1, 201))
+
+
+def test_edges_without_an_end_are_refused():
+    binner = binned(np.eye(3)).binner
+    with pytest.raises(ModelFileError):
+        replace(binner, number_edges=np.zeros_like(binner.number_edges))
 
 
 def test_a_much_repeated_value_leaves_the_bins_to_the_rest():

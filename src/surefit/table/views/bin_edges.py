@@ -1,8 +1,8 @@
-"""Choosing where a numeric column is cut into bins, and finding each value's bin."""
+"""Choosing where a numeric column is cut into bins."""
 
 import numpy as np
 
-from surefit.runtime.kernel import Array, Strided, kernel, unsigned
+from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
 
@@ -50,7 +50,7 @@ def _cut_sorted_columns(values: Array, max_bins: int, edges: Array) -> None:
 @kernel(inline=True)
 def _end_of_run(values: Array, start: int) -> int:
     stop = start + 1
-    while stop < len(values) and values[stop] == values[start]:
+    while stop < len(values) and values[unsigned(stop)] == values[unsigned(start)]:
         stop += 1
     return stop
 
@@ -68,18 +68,18 @@ def cut_sorted(values: Array, max_bins: int, edges: Array) -> None:
     while n_present and values[n_present - 1] != values[n_present - 1]:
         n_present -= 1
     values = values[:n_present]
+    n_distinct = 1
+    for position in range(1, n_present):
+        n_distinct += values[unsigned(position)] != values[unsigned(position - 1)]
     # Capping the runs shrinks the total, and so the share, until the two agree.
-    share, settled = max(1.0, n_present / max_bins), False
+    settled = n_distinct <= max_bins
+    share = 1.0 if settled else n_present / max_bins
     while not settled:
-        capped_total, n_distinct, start = 0.0, 0, 0
+        capped_total, start = 0.0, 0
         while start < n_present:
             stop = _end_of_run(values, start)
             capped_total += min(stop - start, share)
-            n_distinct += 1
             start = stop
-        if n_distinct <= max_bins:
-            share = 1.0
-            break
         settled = capped_total / max_bins > 0.98 * share
         share = capped_total / max_bins
     n_edges, filled, start = 0, 0.0, 0
@@ -92,35 +92,3 @@ def cut_sorted(values: Array, max_bins: int, edges: Array) -> None:
             n_edges += 1
         filled += min(stop - start, share)
         start = stop
-
-
-@kernel(inline=True)
-def _search_four_levels(edges: Array, value: float, position: int, widest: int) -> int:
-    for level in range(4):
-        half = unsigned(widest >> level)
-        position += half * unsigned(edges[position + half - unsigned(1)] < value)
-    return position
-
-
-@kernel
-def bin_rows(matrix: Strided, start: int, stop: int, edges: Array, bins: Array) -> None:
-    """Write the bins of rows `start` to `stop` to `bins[column, row]`, which must hold zeros.
-
-    A value equal to an edge falls in the lower bin.
-    """
-    step = unsigned(matrix.row_step)
-    # Blocks of rows stay in cache while their columns are visited in turn.
-    for first in range(start, stop, 256):
-        rows = range(unsigned(first), unsigned(min(first + 256, stop)))
-        for column in range(len(edges)):
-            cuts, found = edges[column], bins[column]
-            cells = matrix.cells[column * matrix.column_step :]
-            # Two short binary searches overlap better in the processor than one long one.
-            if cuts[15] < np.inf:
-                for row in rows:
-                    found[row] = _search_four_levels(cuts, cells[row * step], unsigned(0), 128)
-            for row in rows:
-                value = cells[row * step]
-                # NaN is above no edge and unequal to itself, which leaves it in bin 0.
-                position = _search_four_levels(cuts, value, unsigned(found[row]), 8)
-                found[row] = position + unsigned(value == value)

@@ -18,13 +18,8 @@ from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 from surefit.table.dataset import Dataset, shared
 from surefit.table.features import Features
-from surefit.table.views.bin_edges import (
-    EDGE_SLOTS,
-    MOST_BINS,
-    bin_rows,
-    find_edges,
-    rows_for_edges,
-)
+from surefit.table.views.bin_edges import EDGE_SLOTS, MOST_BINS, find_edges, rows_for_edges
+from surefit.table.views.bin_search import BinSearch, bin_rows, bin_search
 from surefit.table.views.sparse_bins import SparseBins, fit_sparse_bins
 from surefit.table.views.target_statistics import LevelTable, level_statistics
 
@@ -46,6 +41,8 @@ class Binner:
         n_statistics = sum(len(table.values) for table in self.level_tables)
         require_array(self.number_edges, np.float64, None, EDGE_SLOTS)
         require_array(self.statistic_edges, np.float64, n_statistics, EDGE_SLOTS)
+        for edges in (self.number_edges, self.statistic_edges):
+            require((edges[:, -1] == np.inf).all(), "its bin edges have no end")
 
     @cached_property
     def n_ordered(self) -> int:
@@ -54,6 +51,16 @@ class Binner:
     @cached_property
     def n_dense(self) -> int:
         return self.n_ordered + len(self.native_categories)
+
+    @cached_property
+    def ordered_edges(self) -> Array:
+        """Of the numbers and then the statistics."""
+        edges = self.number_edges
+        return np.vstack([edges, self.statistic_edges]) if self.level_tables else edges
+
+    @cached_property
+    def _searches(self) -> tuple[BinSearch, BinSearch]:
+        return bin_search(self.number_edges), bin_search(self.statistic_edges)
 
     @cached_property
     def _native_positions(self) -> Array:
@@ -70,16 +77,15 @@ class Binner:
         require(features.numbers.shape[1] == len(self.number_edges), "its columns do not match")
         n_rows, n_numbers = features.numbers.shape
         bins = np.zeros((self.n_dense, n_rows + ROW_PADDING), np.uint8)
-        sources = [(strided(features.numbers), self.number_edges, bins)]
+        of_numbers, of_statistics = self._searches
+        sources = [(strided(features.numbers), of_numbers, bins)]
         if self.level_tables:
             statistics = statistics or [table.look_up(features) for table in self.level_tables]
-            sources.append(
-                (strided(np.concatenate(statistics).T), self.statistic_edges, bins[n_numbers:])
-            )
+            sources.append((strided(np.concatenate(statistics).T), of_statistics, bins[n_numbers:]))
 
         def fill(rows: slice) -> None:
-            for matrix, edges, into in sources:
-                bin_rows(matrix, rows.start, rows.stop, edges, into)
+            for matrix, search, into in sources:
+                bin_rows(matrix, rows.start, rows.stop, search, into)
             if self.native_categories:
                 bins[self.n_ordered :, rows] = features.codes[self._native_positions, rows]
 
@@ -141,8 +147,7 @@ def binned_by(binner: Binner, features: Features, run: Run, *statistics: Any) ->
     """Training rows bring their out-of-fold `statistics`."""
     categories = features.schema.categories
     counts = [
-        2 + np.isfinite(binner.number_edges).sum(axis=1),
-        2 + np.isfinite(binner.statistic_edges).sum(axis=1),
+        2 + binner.ordered_edges.argmax(axis=1),  # the first infinity ends the edges
         [1 + len(categories[category].levels) for category in binner.native_categories],
         [] if binner.sparse is None else binner.sparse.n_bins,
     ]
