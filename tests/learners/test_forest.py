@@ -100,6 +100,18 @@ def test_one_split_takes_a_set_of_levels(n_rows):
     assert (one_tree(2, max_depth=1).fit(frame, y).predict(frame) == y).all()
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("n_rows", [40, 400])
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_features_that_are_constant_in_a_node_do_not_count_as_drawn(n_rows, container):
+    side, decisive, noise = np.arange(n_rows) % 2, *np.random.default_rng(0).random((2, n_rows))
+    X = container(np.column_stack([np.tile(side, (30, 1)).T, decisive.round(), noise]))
+    y = 10 * side + decisive.round()
+    model = RandomForestRegressor(20, max_features=3, bootstrap=False).fit(X, y)
+    # The root can always draw a copy of `side`, below which only two features vary.
+    assert len(model.model_.nodes) == 20 * 3
+
+
 def test_a_missing_value_that_training_lacked_follows_the_larger_side():
     X = np.arange(10.0)[:, None]
     for y in (X[:, 0] > 2, X[:, 0] < 7):

@@ -56,7 +56,7 @@ def fit_forest(data: Dataset, settings: ForestSettings, run: Run) -> ForestModel
 def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
     data = data.with_class_weights(getattr(settings, "class_weight", None))
     n_draws, binned = _count_draws(data, settings), binned_view(data, run)
-    keyer = Keyer.like(binned.binner)
+    keyer = Keyer.like(binned)
     statistics = [level_statistics(data, run, table.category)[1] for table in keyer.level_tables]
     columns, sparse = forest_columns(data, binned, keyer, statistics)
     seed, n_classes = data.rule.seed, data.n_classes

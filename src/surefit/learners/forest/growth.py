@@ -12,6 +12,7 @@ from surefit.learners.forest.workspace import (
     LARGE_BITS,
     LAST_SLOT,
     N_CODES,
+    N_CONSTANT,
     N_ENTRIES,
     N_NODES,
     N_PENDING,
@@ -47,6 +48,7 @@ def plant(tree: Sapling, n_rows: int, n_classes: int) -> None:
     tree.nodes[CODE], tree.nodes[TEST], tree.nodes[RIGHT] = 0, HIGHEST_KEY, -1
     tree.right_shares[0] = 0
     tree.counts[N_PENDING] = tree.counts[N_NODES] = tree.counts[N_VISITS] = 0
+    tree.counts[N_CONSTANT] = 0
     tree.counts[N_ENTRIES] = n_classes
     _push(tree, 0, n_rows, 0, LEFT)
 
@@ -55,6 +57,7 @@ def plant(tree: Sapling, n_rows: int, n_classes: int) -> None:
 def _push(tree: Sapling, start: int, stop: int, depth: int, link: int) -> None:
     entry = tree.pending[tree.counts[N_PENDING]]
     entry[0], entry[1], entry[2], entry[3] = start, stop, depth, link
+    entry[4] = tree.counts[N_CONSTANT]
     tree.counts[N_PENDING] += 1
 
 
@@ -68,6 +71,7 @@ def grow(work: Workspace, rules: Rules, key: int) -> bool:
         tree.counts[N_VISITS] += 1
         entry = tree.pending[tree.counts[N_PENDING]]
         start, stop, depth, link = entry[0], entry[1], entry[2], entry[3]
+        tree.counts[N_CONSTANT] = entry[4]
         rows, node_key = bag.rows[start:stop], scramble(key, tree.counts[N_VISITS])
         effort += (len(rows) + LAST_SLOT) * rules.features_per_split
         weight, shift, spread = _summarise(bag.samples, rows, node)
@@ -261,7 +265,7 @@ def _threshold(
     if is_paired:
         low, high = low + (candidate & 1), high + (candidate & 1)
     else:
-        first_edge = columns.edge_starts[candidate >> 1]
-        low = columns.edge_keys[first_edge + low - 1]
-        high = columns.edge_keys[first_edge + high - 2]
+        first_edge, scaling = columns.edge_starts[candidate >> 1], columns.scaling[candidate >> 1]
+        low = key_of((columns.edges[first_edge + low - 1] - scaling[0]) * scaling[1])
+        high = key_of((columns.edges[first_edge + high - 2] - scaling[0]) * scaling[1])
     return max(low, min(key_of(value_of(low) * (1 - way) + value_of(high) * way), high - 1))

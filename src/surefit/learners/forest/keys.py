@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from surefit.core.floats import power_of_two_near
 from surefit.core.stored import require, require_array, stored
 from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
 from surefit.runtime.simd import reinterpret
 from surefit.table.features import Features
-from surefit.table.views.binned import Binner
+from surefit.table.views.binned import Binned
 from surefit.table.views.target_statistics import LevelTable
 
 MISSING_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
@@ -41,13 +42,6 @@ def _fill_keys(matrix: Strided, centres: Array, scales: Array, keys: Array, firs
             found[column] = key_of((cell - centres[column]) * scales[column])
 
 
-def plain_keys(values: Array) -> Array:
-    """The keys of values that need neither centring nor scaling."""
-    keys = np.empty((len(values), 1), np.int32)
-    _fill_keys(strided(values[:, None]), np.zeros(1), np.ones(1), keys, 0)
-    return keys[:, 0]
-
-
 @stored
 class Keyer:
     """Makes the keys of a `Binner`'s features, in its order."""
@@ -64,16 +58,15 @@ class Keyer:
         require_array(self.sparse_columns, np.int64, None)
 
     @classmethod
-    def like(cls, binner: Binner) -> "Keyer":
-        edges = np.vstack([binner.number_edges, binner.statistic_edges])
-        is_real = np.isfinite(edges)
-        low = np.where(is_real[:, 0], edges[:, 0], 0.0)
-        high = np.maximum(low, edges.max(axis=1, where=is_real, initial=-np.inf))
+    def like(cls, binned: Binned) -> "Keyer":
+        binner = binned.binner
+        edges, n_edges = binner.ordered_edges, binned.n_bins[: binner.n_ordered] - 2
+        low, high = np.where(n_edges, [edges[:, 0], edges[np.arange(len(edges)), n_edges - 1]], 0)
         nearest = np.clip(0.0, low, high)
         centres = np.where(np.abs(nearest) / 2 > high / 2 - low / 2, nearest, 0.0)
         # A lone edge has no spread to go by, but then its own size will do.
         reach = np.where(low < high, np.maximum(high - centres, centres - low), low)
-        scales = np.ldexp(1.0, -np.frexp(reach)[1].clip(-1000, 1000))
+        scales = 1 / power_of_two_near(reach).clip(2.0**-1000, 2.0**1000)
         columns = np.empty(0, np.int64) if binner.sparse is None else binner.sparse.columns
         return cls(centres, scales, binner.level_tables, binner.native_categories, columns)
 
@@ -112,5 +105,7 @@ class Keyer:
     def sparse_keys(self, features: Features) -> Any:
         """CSR of the keys of the stored cells, over `sparse_columns`."""
         matrix = features.sparse[:, self.sparse_columns]
-        parts = plain_keys(matrix.data), matrix.indices, matrix.indptr
+        keys = np.empty((matrix.nnz, 1), np.int32)
+        _fill_keys(strided(matrix.data[:, None]), np.zeros(1), np.ones(1), keys, 0)
+        parts = keys[:, 0], matrix.indices, matrix.indptr
         return scipy.sparse.csr_array(parts, shape=matrix.shape)

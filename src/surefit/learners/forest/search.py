@@ -1,13 +1,20 @@
-"""The best split of a node: features are drawn, and searched LANES at a time."""
+"""The best split of a node: features are drawn, and searched LANES at a time.
+
+A feature that turns out constant in the node does not count, and is not drawn again below it.
+"""
 
 import numpy as np
 
 from surefit.learners.forest import sums
 from surefit.learners.forest.workspace import (
+    COST,
+    EVENEST,
     LANES,
     MOST_PAIRED_ROWS,
+    N_CONSTANT,
     N_LOTS,
     N_VISITS,
+    SLOT,
     SMALL_BITS,
     Bag,
     Columns,
@@ -61,49 +68,52 @@ def best_split(
         for cell in range(sparse.row_starts[row], sparse.row_starts[row + 1]):
             tree.seen_at[sparse.row_columns[cell]] = visit
     # Any feature that parts two rows is as good as another.
-    per_draw = min(rules.features_per_split, LANES) if len(rows) == 2 else rules.features_per_split
-    best_cost, best_candidate, best_low, is_key, n_drawn = np.float32(np.inf), -1, 0, False, 0
-    while best_candidate < 0 and n_drawn < n_features:
-        wanted = min(n_features, n_drawn + per_draw)
-        n_candidates = _draw(columns, tree, n_drawn, wanted, visit, key, lanes.candidates)
-        for first in range(0, n_candidates, LANES):
-            candidates = lanes.candidates[first : min(first + LANES, n_candidates)]
-            n_slots = sums.count_slots(columns, candidates)
-            is_paired = bits == SMALL_BITS and _pairs_pay(len(rows), n_runs, n_slots)
+    n_lacking = 1 if len(rows) == 2 else rules.features_per_split
+    best_cost, best_candidate, best_low, is_key = np.float32(np.inf), -1, 0, False
+    n_drawn = tree.counts[N_CONSTANT]
+    while n_drawn < n_features and (n_lacking > 0 or best_candidate < 0):
+        # In a small node, spare lanes cost next to nothing and stand in for constant features.
+        n_wanted = n_lacking if bits != SMALL_BITS and n_lacking > 0 else LANES
+        n_drawn, n_lanes = _draw(columns, tree, n_drawn, n_wanted, visit, key, lanes.candidates)
+        candidates = lanes.candidates[:n_lanes]
+        n_slots = sums.count_slots(columns, candidates)
+        is_paired = bits == SMALL_BITS and _pairs_pay(len(rows), n_runs, n_slots)
+        if is_paired:
+            n_slots = len(rows)
+            _gather_keys(columns, sparse, rows, lanes.candidates, n_lanes, lanes.keys)
+        begin = weight_before = 0
+        for run in range(n_runs):
+            end, total = node.runs[run, 0], node.runs[run, 1]
+            weights = total & ((1 << bits) - 1), weight_before
             if is_paired:
-                n_slots = len(rows)
-                _gather_keys(
-                    columns, sparse, rows, lanes.candidates[first:], len(candidates), lanes.keys
-                )
-            begin = weight_before = 0
-            for run in range(n_runs):
-                end, total = node.runs[run, 0], node.runs[run, 1]
-                weights = total & ((1 << bits) - 1), weight_before
-                if is_paired:
-                    sums.sum_by_pairs(lanes.keys, node.packed, n_slots, begin, end, lanes.sums)
-                    if n_runs > 1:
-                        sums.merge_pairs(lanes, n_slots, weights)
-                else:
-                    packed, bins, histogram = node.packed[begin:end], columns.bins, lanes.histogram
-                    _tally(bins, sparse, bag, start + begin, packed, total, candidates, histogram)
-                    sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
-                begin, weight_before = end, weight_before + weights[0]
-            first_lot = (
-                below(key, ~(1 + n_drawn + first), N_LOTS) if rules.random_thresholds else -1
-            )
-            sums.best_slots(lanes, n_slots, n_runs > 1, totals, least, first_lot)
-            best_lane = -1
-            for lane in range(len(candidates)):
-                best_lane = lane if lanes.best[0, lane] < best_cost else best_lane
-                best_cost = min(best_cost, lanes.best[0, lane])
-            if best_lane >= 0:
-                best_candidate, best_low = candidates[best_lane], int(lanes.best[1, best_lane])
-                is_key = is_paired
-                if is_paired:
-                    for position in range(len(rows)):
-                        node.chosen[position] = lanes.keys[unsigned(position * LANES + best_lane)]
-                    best_low = node.chosen[best_low]
-        n_drawn = wanted
+                sums.sum_by_pairs(lanes.keys, node.packed, n_slots, begin, end, lanes.sums)
+                if n_runs > 1:
+                    sums.merge_pairs(lanes, n_slots, weights)
+            else:
+                packed, bins, histogram = node.packed[begin:end], columns.bins, lanes.histogram
+                _tally(bins, sparse, bag, start + begin, packed, total, candidates, histogram)
+                sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
+            begin, weight_before = end, weight_before + weights[0]
+        first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
+        sums.best_slots(lanes, n_slots, n_runs > 1, totals, least, first_lot)
+        best_lane = -1
+        for lane in range(n_lanes):
+            feature, is_new = candidates[lane] >> 1, not candidates[lane] & 1
+            is_exact = is_paired | (columns.n_bins[unsigned(feature)] <= _FEW_SLOTS)
+            if is_new & is_exact & (lanes.best[EVENEST, lane] == 0):
+                _set_aside(tree, feature, n_drawn)
+                continue
+            n_lacking -= is_new
+            if (n_lacking >= 0) | (best_cost == np.inf):
+                best_lane = lane if lanes.best[COST, lane] < best_cost else best_lane
+                best_cost = min(best_cost, lanes.best[COST, lane])
+        if best_lane >= 0:
+            best_candidate, best_low = candidates[best_lane], int(lanes.best[SLOT, best_lane])
+            is_key = is_paired
+            if is_paired:
+                for position in range(len(rows)):
+                    node.chosen[position] = lanes.keys[unsigned(position * LANES + best_lane)]
+                best_low = node.chosen[best_low]
     return best_candidate, best_low, float(undivided - best_cost), is_key
 
 
@@ -114,20 +124,42 @@ def _pairs_pay(n_rows: int, n_runs: int, n_slots: int) -> bool:
 
 
 @kernel(inline=True)
+def _set_aside(tree: Sapling, feature: int, n_drawn: int) -> None:
+    """Move a feature that was lately drawn among the constant ones."""
+    place, first = n_drawn - 1, unsigned(tree.counts[N_CONSTANT])
+    while tree.features[unsigned(place)] != feature:
+        place -= 1
+    tree.features[unsigned(place)], tree.features[first] = tree.features[first], feature
+    tree.counts[N_CONSTANT] += 1
+
+
+@kernel(inline=True)
 def _draw(
-    columns: Columns, tree: Sapling, start: int, stop: int, visit: int, key: int, candidates: Array
-) -> int:
-    """Make the draws `start` to `stop` of a node's features. Returns the number of candidates."""
-    features, n_dense, n_candidates = tree.features, columns.keys.shape[1], 0
-    for draw in range(start, stop):
-        other = unsigned(draw + below(key, draw, len(features) - draw))
+    columns: Columns,
+    tree: Sapling,
+    n_drawn: int,
+    n_wanted: int,
+    visit: int,
+    key: int,
+    candidates: Array,
+) -> tuple[int, int]:
+    """Draw more features, as far as lanes allow. Returns how many are drawn, and the lanes used."""
+    features, n_dense, n_lanes = tree.features, columns.keys.shape[1], 0
+    while n_wanted and n_lanes < LANES and n_drawn < len(features):
+        other = unsigned(n_drawn + below(key, n_drawn, len(features) - n_drawn))
         feature = features[other]
-        features[other], features[unsigned(draw)] = features[unsigned(draw)], feature
-        if not (visit and feature >= n_dense and tree.seen_at[feature - n_dense] != visit):
-            candidates[unsigned(n_candidates)] = 2 * feature
-            candidates[unsigned(n_candidates + 1)] = 2 * feature + 1
-            n_candidates += 1 + columns.has_missing[unsigned(feature)]
-    return n_candidates
+        n_sides = 1 + columns.has_missing[unsigned(feature)]
+        if n_lanes + n_sides > LANES:
+            break
+        features[other], features[unsigned(n_drawn)] = features[unsigned(n_drawn)], feature
+        n_drawn += 1
+        if visit and feature >= n_dense and tree.seen_at[feature - n_dense] != visit:
+            _set_aside(tree, feature, n_drawn)
+            continue
+        candidates[unsigned(n_lanes)] = 2 * feature
+        candidates[unsigned(n_lanes + 1)] = 2 * feature + 1
+        n_lanes, n_wanted = n_lanes + n_sides, n_wanted - 1
+    return n_drawn, n_lanes
 
 
 @kernel(inline=True)

@@ -14,7 +14,7 @@ class ForestSettings(SizeSettings):
         Trees in the forest.
     max_features : {"sqrt", "log2"}, int, float or None, default=None
         The features that each split chooses from: a rule, a number or a share. None is "sqrt" for
-        classes and all for amounts. More are drawn if none of them can split the node.
+        classes and all for amounts. Only those that vary in the node count.
     min_samples_leaf : int, default=1
         Distinct rows in each leaf, where a row counts in proportion to its weight in the bag.
     bootstrap : bool, default=True

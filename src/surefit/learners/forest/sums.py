@@ -13,7 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from surefit.learners.forest.workspace import LANES, SMALL_BITS, Columns, Lanes, SparseColumns
+from surefit.learners.forest.workspace import (
+    COST,
+    EVENEST,
+    LANES,
+    SLOT,
+    SMALL_BITS,
+    Columns,
+    Lanes,
+    SparseColumns,
+)
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.simd import convert, load, reinterpret, select, splat, store, vector_of
 
@@ -183,13 +192,13 @@ def best_slots(
     least_weight: int,
     first_lot: int,
 ) -> None:
-    """Record each lane's lowest cost (infinite if it cannot split) and the slot that has it.
+    """Fill in `lanes.best`. The cost of a lane that cannot split is infinite.
 
     If `first_lot` is not negative, the slot is drawn by lot instead.
     """
     sums, merged, (weight, deviation) = lanes.sums, lanes.merged, totals
     best_cost = best_lot = splat(np.float32(np.inf), LANES)
-    best_slot = splat(np.int32(0), LANES)
+    best_slot = evenest = splat(np.int32(0), LANES)
     for slot in range(n_slots):
         cell = slot * LANES
         if is_by_class:
@@ -203,9 +212,11 @@ def best_slots(
         left_weight, right_weight = convert(left, np.float32), convert(weight - left, np.float32)
         cost = (left_term * right_weight + right_term * left_weight) / (left_weight * right_weight)
         lot = cost if first_lot < 0 else load(lanes.lots, first_lot + cell, LANES)
-        lot = select(min(left, weight - left) < least_weight, np.inf, lot)
+        lighter = min(left, weight - left)
+        lot, evenest = select(lighter < least_weight, np.inf, lot), max(lighter, evenest)
         best_slot = select(lot < best_lot, slot, best_slot)
         best_cost = select(lot < best_lot, cost, best_cost)
         best_lot = min(lot, best_lot)
-    store(lanes.best, 0, best_cost)
-    store(lanes.best, LANES, convert(best_slot, np.float32))
+    store(lanes.best[COST], 0, best_cost)
+    store(lanes.best[SLOT], 0, convert(best_slot, np.float32))
+    store(lanes.best[EVENEST], 0, convert(evenest, np.float32))

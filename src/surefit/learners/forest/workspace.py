@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from surefit.learners.forest.keys import Keyer, plain_keys
+from surefit.learners.forest.keys import Keyer
 from surefit.learners.forest.nodes import NODE_FIELDS
 from surefit.runtime.kernel import Array
 from surefit.table.dataset import Dataset
-from surefit.table.views.bin_edges import MISSING_BIN
+from surefit.table.views.bin_edges import EDGE_SLOTS, MISSING_BIN
 from surefit.table.views.binned import MOST_NATIVE_LEVELS, Binned
 
 # Features that are searched side by side, each in a lane of a vector.
@@ -21,7 +21,10 @@ N_CODES = MOST_NATIVE_LEVELS + 1
 N_LOTS = 4096
 # The bits of a packed sum that hold the weight, and as many again the deviation.
 SMALL_BITS, LARGE_BITS = 16, 32
-N_PENDING, N_NODES, N_ENTRIES, N_VISITS = range(4)
+N_PENDING, N_NODES, N_ENTRIES, N_VISITS, N_CONSTANT = range(5)
+
+# A lane's lowest cost, the slot that has it, and the most that the lighter side of any slot weighs.
+COST, SLOT, EVENEST = range(3)
 
 
 class Rules(NamedTuple):
@@ -37,7 +40,8 @@ class Rules(NamedTuple):
 class Columns(NamedTuple):
     """Features come in the binner's order. Dense ones are stored as (rows, features).
 
-    The key at the top of a feature's bin b is `edge_keys[edge_starts[feature] + b - 1]`.
+    The top of a feature's bin b is `edges[edge_starts[feature] + b - 1]`.
+    scaling: each feature's centre and scale, by which an edge becomes a key.
     """
 
     keys: Array
@@ -45,7 +49,8 @@ class Columns(NamedTuple):
     n_bins: Array
     has_missing: Array
     edge_starts: Array
-    edge_keys: Array
+    edges: Array
+    scaling: Array
     n_ordered: int
 
 
@@ -97,6 +102,7 @@ class Lanes(NamedTuple):
     candidates: 2 × feature, plus 1 if missing values are to go right.
     sums: the weight and deviation to the left of each slot, in the latest run.
     merged: the weight to the left over all runs so far, and the two sides' impurity terms.
+    best: the rows COST, SLOT and EVENEST.
     lots: random numbers, for random thresholds.
     """
 
@@ -112,10 +118,11 @@ class Lanes(NamedTuple):
 class Sapling(NamedTuple):
     """The tree so far.
 
-    pending: a stack of nodes to visit, each as start, stop, depth and the link that leads to it.
-    counts: of pending nodes, nodes, entries and visits.
+    pending: a stack of nodes to visit, each as start, stop, depth, the link that leads to it, and
+        its parent's count of constant features.
+    counts: of pending nodes, nodes, entries, visits and constant features.
     right_shares: each node's weight, until its right child is visited.
-    features: shuffled in place as they are drawn.
+    features: first those known to be constant in the node in hand, then those that it has drawn.
     seen_at: the latest visit in which each sparse column had a stored cell.
     """
 
@@ -150,21 +157,18 @@ def forest_columns(
         has_missing[: binner.n_ordered] = (
             binned.dense[: binner.n_ordered, :n_rows].min(axis=1) == MISSING_BIN
         )
-    edges = np.vstack([binner.number_edges, binner.statistic_edges])
-    with np.errstate(over="ignore"):
-        edges = ((edges - keyer.centres[:, None]) * keyer.scales[:, None])[np.isfinite(edges)]
+    edges, edge_starts = binner.ordered_edges.ravel(), np.arange(binner.n_features) * EDGE_SLOTS
+    scaling = np.tile([0.0, 1.0], (binner.n_features, 1))
+    scaling[: binner.n_ordered] = np.column_stack([keyer.centres, keyer.scales])
     by_column = by_row = scipy.sparse.csc_array((n_rows, 0))
     zero_bins = np.empty(0, np.uint8)
     if binner.sparse is not None:
+        edge_starts[binner.n_dense :] = len(edges) + binner.sparse.starts[:-1]
         edges, zero_bins = np.concatenate([edges, binner.sparse.edges]), binner.sparse.zero_bins
         by_column, by_row = binned.sparse, keyer.sparse_keys(data.features)
-    n_edges = np.where(binned.is_category, 0, binned.n_bins - 2)
-    bins = np.ascontiguousarray(binned.dense[:, :n_rows].T)
-    edge_starts = np.cumsum(n_edges) - n_edges
+    bins, n_bins = np.ascontiguousarray(binned.dense[:, :n_rows].T), binned.n_bins
     return (
-        Columns(
-            keys, bins, binned.n_bins, has_missing, edge_starts, plain_keys(edges), binner.n_ordered
-        ),
+        Columns(keys, bins, n_bins, has_missing, edge_starts, edges, scaling, binner.n_ordered),
         SparseColumns(
             by_column.indptr.astype(np.int64),
             by_column.indices.astype(np.uint32),
@@ -200,17 +204,17 @@ def new_workspace(columns: Columns, sparse: SparseColumns, n_classes: int, seed:
             right_rows=np.empty(n_rows, np.uint32),
         ),
         Lanes(
-            candidates=np.zeros(2 * n_features + LANES, np.int32),
+            candidates=np.zeros(LANES + 1, np.int32),
             keys=np.zeros(n_cells, np.int32),
             histogram=np.zeros(n_cells, np.int64),
             sums=np.zeros((2, n_cells), np.int32),
             merged=np.zeros((3, n_cells), np.float32),
-            best=np.zeros((2, LANES), np.float32),
+            best=np.zeros((3, LANES), np.float32),
             lots=np.random.default_rng(seed).random(N_LOTS + n_cells, np.float32),
         ),
         Sapling(
-            pending=np.empty((n_rows + 1, 4), np.int64),
-            counts=np.zeros(4, np.int64),
+            pending=np.empty((n_rows + 1, 5), np.int64),
+            counts=np.zeros(5, np.int64),
             nodes=np.empty((n_rows + 1) * NODE_FIELDS, np.int32),
             right_shares=np.empty(n_rows + 1, np.float32),
             values=np.empty(n_entries),
