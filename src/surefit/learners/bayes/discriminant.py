@@ -13,7 +13,7 @@ from surefit.learners.bayes.settings import DiscriminantSettings
 from surefit.learners.bayes.whitening import NO_VARIANCE, Shrinking, whiten
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.linear.terms import Terms, centred_products, is_flat, standard_terms
-from surefit.learners.linear.tiles import numbers_of, tiles_of
+from surefit.learners.linear.tiles import tiles_of
 from surefit.learners.model import Model
 from surefit.runtime.kernel import Array
 from surefit.runtime.parts import summed
@@ -21,7 +21,7 @@ from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads, merge_shards
 from surefit.table.dataset import Dataset
 from surefit.table.features import Features
-from surefit.table.views.design import DesignEncoder, design_view
+from surefit.table.views.design import Design, DesignEncoder, design_view
 
 MOST_TERMS, _MOST_COVARIANCE_CELLS = 5000, 100_000_000
 _MOST_CELLS_FOR_ONE_PASS, _MOST_CLASSES_FOR_ONE_PASS = 1 << 18, 40
@@ -50,40 +50,49 @@ class QuadraticModel(Model):
         require_indices(self.kept, MOST_TERMS)
 
     @cached_property
-    def _side_by_side(self) -> Array:
-        """All classes' whitening in one matrix, with a first line for the constant term."""
-        shifts = -np.einsum("kj,kjr->kr", self.means, self.roots)
-        return np.vstack([shifts.reshape(1, -1), np.hstack(list(self.roots))])
+    def _stacked(self) -> tuple[Array, Array]:
+        """All classes' whitening in one matrix, and their whitened means in one column."""
+        means = np.einsum("kj,kjr->kr", self.means, self.roots).reshape(-1, 1)
+        return self.roots.transpose(0, 2, 1).reshape(len(means), len(self.kept)), means
 
-    def _distances(self, block: Array) -> Array:
-        """(rows, classes), squared, from a block of the constant and the kept terms."""
-        if len(self.kept) < _FEWEST_TERMS_FOR_TRIANGLES:
-            whitened = (block @ self._side_by_side).reshape(len(block), len(self.means), -1)
-            return np.asarray(np.einsum("ikr,ikr->ik", whitened, whitened))
-        distances = np.empty((len(block), len(self.means)))
+    def _standard_terms(self, design: Design, rows: slice) -> Array:
+        """(kept terms, rows), so that NumPy's loops are long however few the terms are."""
+        terms = np.subtract(design.dense[rows].T, self.centre[:, None], order="C")
+        terms *= 1 / self.scale[:, None]
+        if design.sparse is not None:
+            terms = np.vstack([terms, design.sparse[rows].T.toarray()])
+        return terms if len(terms) == len(self.kept) else terms[self.kept]
+
+    def _distances(self, terms: Array) -> Array:
+        """(classes, rows), squared."""
+        if len(terms) < _FEWEST_TERMS_FOR_TRIANGLES:
+            whitened = self._stacked[0] @ terms
+            whitened -= self._stacked[1]
+            by_class = whitened.reshape(*self.means.shape, terms.shape[1])
+            return np.asarray(np.einsum("kri,kri->ki", by_class, by_class))
+        distances = np.empty((len(self.means), terms.shape[1]))
         for label, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
             whitened = blas.dtrmm(
-                1.0, root.T, (block[:, 1:] - mean).T, lower=True, overwrite_b=True
+                1.0, root.T, terms.T - mean, side=1, lower=True, trans_a=True, overwrite_b=True
             )
-            distances[:, label] = np.einsum("ri,ri->i", whitened, whitened)
+            distances[label] = np.einsum("ir,ir->i", whitened, whitened)
         return distances
 
     def scores(self, features: Features, run: Run) -> Array:
-        design = self.encoder.encode(features)
+        design, n_classes = self.encoder.encode(features), len(self.offsets)
         require(design.dense.shape[1] == len(self.centre), "its columns do not match")
-        terms, columns = Terms(design, self.centre, self.scale), np.append(0, self.kept + 1)
-        scores = np.empty((terms.n_rows, len(self.offsets)))
-        width = terms.count + self.means.size * (len(self.kept) < _FEWEST_TERMS_FOR_TRIANGLES)
+        scores = np.empty((features.n_rows, 1 if n_classes == 2 else n_classes))
+        is_stacked = len(self.kept) < _FEWEST_TERMS_FOR_TRIANGLES
+        width = 1 + design.n_terms + self.means.size * is_stacked
 
         def score(shard: slice) -> None:
-            rows = numbers_of(shard)
-            for part in tiles_of(len(rows), width, run):
-                block = terms.block(rows[part])
-                block = block if len(columns) == terms.count else block[:, columns]
-                scores[shard][part] = self.offsets - self._distances(block) / 2
+            for part in tiles_of(shard.stop - shard.start, width, run):
+                rows = slice(shard.start + part.start, shard.start + part.stop)
+                distances = self._distances(self._standard_terms(design, rows))
+                scores[rows] = as_outputs(self.offsets[:, None] - distances / 2).T
 
-        run.map(score, blocks_for_threads(terms.n_rows, 20 + self.roots.size / 10, run.threads))
-        return scores[:, 1:] - scores[:, :1] if len(self.offsets) == 2 else scores
+        run.map(score, blocks_for_threads(len(scores), 20 + self.roots.size / 10, run.threads))
+        return scores
 
 
 def _terms_of(data: Dataset, run: Run, n_covariances: int) -> tuple[DesignEncoder, Terms]:
@@ -98,7 +107,8 @@ def _terms_of(data: Dataset, run: Run, n_covariances: int) -> tuple[DesignEncode
 
 
 def _covariance(gram: Array) -> Array:
-    return centred_products(gram, gram[0, 0], len(gram) - 1)[0]
+    """Of one Gram matrix, or of a stack of them."""
+    return centred_products(gram, gram[..., :1, 0], gram.shape[-1] - 1)[0]
 
 
 def _effective_rows(data: Dataset, class_weights: Array) -> Array:
@@ -143,7 +153,7 @@ def _slopes_by_terms(
     gram, sums = _gram_and_class_sums(terms, data.target, data.n_classes, data.weights, run)
     means, overall = _Means.of(sums, data), _covariance(gram)
     within = overall - (means.by_class * sums[:, :1] / gram[0, 0]).T @ means.by_class
-    kept, (root,) = whiten([within], means.n_rows, overall, terms, settings, run)
+    kept, (root,) = whiten(within[None], means.n_rows, overall, terms, settings, run)
     slopes = np.zeros(means.by_class.shape)
     slopes[:, kept] = means.by_class[:, kept] @ root @ root.T
     return means, slopes
@@ -207,9 +217,8 @@ def fit_quadratic_discriminant(
     # A class that these rows lack is taken to be like all of them.
     grams[grams[:, 0, 0] == 0] = whole
     n_rows = _effective_rows(data, grams[:, 0, 0])
-    covariances = list(map(_covariance, grams))
-    kept, roots = whiten(covariances, n_rows, _covariance(whole), terms, settings, run)
+    kept, roots = whiten(_covariance(grams), n_rows, _covariance(whole), terms, settings, run)
     means = np.ascontiguousarray(grams[:, 0, kept + 1] / grams[:, 0, :1])
-    offsets += [np.log(root.diagonal()).sum() for root in roots]
     stacked = np.array(roots, order="C")
+    offsets += np.log(stacked.diagonal(axis1=1, axis2=2)).sum(axis=1)
     return QuadraticModel(encoder, terms.centre, terms.scale, kept, means, stacked, offsets)

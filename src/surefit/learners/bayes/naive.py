@@ -74,7 +74,7 @@ class NaiveBayesModel(Model):
 
         def add_numbers(shard: slice) -> None:
             rows = numbers_of(shard)
-            for part in tiles_of(len(rows), terms.count, run):
+            for part in tiles_of(len(rows), terms.count, run, for_square=False):
                 values = readings.tile(terms, rows[part])[:, 1:]
                 scores[shard][part] += self._of_numbers(values, has_missing)
 
@@ -125,7 +125,7 @@ def _class_sums(data: Dataset, readings: Readings, run: Run) -> tuple[Array, ...
     def of_numbers(shard: slice) -> Array:
         own, rows = np.zeros((3, data.n_classes, n_numbers)), numbers_of(shard)
         classes, weights = data.target[shard], data.weights[shard]
-        for part in tiles_of(len(rows), terms.count, run):
+        for part in tiles_of(len(rows), terms.count, run, for_square=False):
             _add_powers(readings.tile(terms, rows[part]), classes[part], weights[part], own)
         return own
 

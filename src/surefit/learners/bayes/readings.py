@@ -169,6 +169,7 @@ def _two_valued(features: Features, moments: Moments, run: Run) -> Array:
         glance = features.numbers[:_GLANCED_ROWS]
     else:
         glance = features.take(np.arange(min(features.n_rows, _GLANCED_ROWS))).gathered(run).numbers
+    glance = np.ascontiguousarray(glance)
     is_between = (np.fmin.reduce(glance) < glance) & (glance < np.fmax.reduce(glance))
     maybe = np.flatnonzero(~is_between.any(axis=0) & (moments.spread > 0))
     low, high = _extremes(features, maybe, run)

@@ -69,7 +69,7 @@ class Shrinking(NamedTuple):
 
 
 def whiten(
-    covariances: list[Array],
+    covariances: Array,
     n_rows: Array,
     overall: Array,
     terms: Terms,
@@ -87,11 +87,12 @@ def whiten(
         correlations = overall[np.ix_(varying, varying)] / spreads / spreads[:, None]
         _, pivots, rank, _ = lapack.dpstrf(correlations.T, tol=NO_VARIANCE, overwrite_a=True)
         kept = varying[np.sort(pivots[:rank] - 1)]
-        roots = []
+        roots, square = [], np.ix_(kept, kept)
+        most = (variances[kept] * NO_VARIANCE) ** -0.5
         for covariance in covariances:
             run.check()
-            root = inverse_root(covariance[np.ix_(kept, kept)])
-            if root is None or (root.diagonal() ** 2 * variances[kept] * NO_VARIANCE > 1).any():
+            root = inverse_root(covariance[square])
+            if root is None or (root.diagonal() > most).any():
                 break
             roots.append(root)
         else:

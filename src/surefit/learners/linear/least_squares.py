@@ -24,7 +24,7 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 
 # Beyond these sizes, passes over the rows cost less than a square matrix of the terms.
-_MOST_SPARSE_TERMS_IN_GRAM, _MOST_WIDE_TERMS_IN_GRAM = 600, 2000
+_MOST_SPARSE_TERMS_IN_GRAM, _MOST_WIDE_TERMS_IN_GRAM, _MOST_WIDE_TERMS_WITH_L1 = 600, 2000, 1000
 _FEWEST_TERMS_FOR_DUAL, _MOST_ROWS_FOR_DUAL = 100, 5000
 _TOL, _L1_TOL, _MOST_STEPS = 1e-18, 1e-14, 10_000
 _SHORTEST = "There are more terms than rows, so this is the best fit with the least coefficients."
@@ -73,7 +73,8 @@ def penalised_path(
     suits_dual = terms.count >= _FEWEST_TERMS_FOR_DUAL and terms.n_rows <= _MOST_ROWS_FOR_DUAL
     if is_wide and suits_dual and not l1_ratio and problem.suits_row_products(run):
         return DualPath(problem.gathered(run), *known)
-    if can_factorise(terms) and not (is_wide and terms.count > _MOST_WIDE_TERMS_IN_GRAM):
+    most = _MOST_WIDE_TERMS_WITH_L1 if l1_ratio else _MOST_WIDE_TERMS_IN_GRAM
+    if can_factorise(terms) and not (is_wide and terms.count > most):
         return GramPath(problem, *known, gram)
     return by_passes
 

@@ -15,7 +15,7 @@ from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.derived.model import DerivedModel, Question
 from surefit.learners.linear.least_squares import fit_least_squares
 from surefit.learners.linear.settings import ExpansionSettings, PolynomialSettings
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.parts import Absent
 from surefit.runtime.pool import free_memory
 from surefit.runtime.run import Run
@@ -49,6 +49,7 @@ class Expansion:
             require_array(values, np.float64, n_numbers)
         for positions in self.factors:
             require_array(positions, np.int64, None, None)
+            require(0 < positions.shape[1] <= HIGHEST_DEGREE, "its degree is out of range")
             require_indices(positions, self.source.sparse_width or n_numbers)
 
     @cached_property
@@ -93,18 +94,27 @@ class Expansion:
                 numbers = self._with_products(numbers.T).T
         return Features(self.schema, numbers, features.codes, sparse, features.has_missing_numbers)
 
+    @cached_property
+    def _recipes(self) -> tuple[Array, Array]:
+        """In CSR form, which lines of the table of powers each product multiplies."""
+        n_columns = len(self.means)
+        lines = [(power - 1) * n_columns + at for each in self._powers for at, power in each]
+        return np.cumsum([0, *map(len, self._powers)]), np.array(lines, np.int64)
+
     def _with_products(self, columns: Array) -> Array:
         result = np.empty((len(columns) + len(self._powers), columns.shape[1]))
         result[: len(columns)] = columns
-        filled = np.where(np.isnan(columns), self.means[:, None], columns)
-        filled = (filled - self.origin[:, None]) / self.unit[:, None]
-        for place, ((first, power), *others) in enumerate(self._powers, len(columns)):
+        degree = max((positions.shape[1] for positions in self.factors), default=1)
+        powers = np.empty((degree, *columns.shape))
+        np.subtract(result[: len(columns)], self.origin[:, None], out=powers[0])
+        np.copyto(powers[0], (self.means - self.origin)[:, None], where=np.isnan(powers[0]))
+        powers[0] /= self.unit[:, None]
+        for power in range(2, degree + 1):
             # One rounding for a power, where repeated products would make several.
-            result[place] = filled[first] ** power
-            for other, power in others:
-                result[place] *= filled[other] if power == 1 else filled[other] ** power
-        if len(overflowed := np.flatnonzero(~np.isfinite(result[len(columns) :]).all(axis=1))):
-            raise _overflow(self.names[len(columns) + overflowed[0]])
+            powers[power - 1] = powers[0] ** power
+        lines = powers.reshape(degree * len(columns), columns.shape[1])
+        if (overflowed := _multiply(lines, *self._recipes, result[len(columns) :])) >= 0:
+            raise _overflow(self.names[len(columns) + overflowed])
         return result
 
     def _with_sparse_products(self, columns: Any) -> Any:
@@ -118,6 +128,24 @@ class Expansion:
         if len(overflowed := result.indices[~np.isfinite(result.data)]):
             raise _overflow(self.names[overflowed[0]])
         return result
+
+
+@kernel
+def _multiply(powers: Array, starts: Array, lines: Array, products: Array) -> int:
+    """Fill the `products`. Returns the first one that overflows, or -1."""
+    rows = range(unsigned(products.shape[1]))
+    for term in range(len(products)):
+        product, n_overflows = products[term], 0
+        for row in rows:
+            product[row] = 1
+        for line in lines[starts[term] : starts[term + 1]]:
+            for row in rows:
+                product[row] *= powers[line, row]
+        for row in rows:
+            n_overflows += not abs(product[row]) < np.inf
+        if n_overflows:
+            return term
+    return -1
 
 
 def _overflow(name: str) -> InputError:

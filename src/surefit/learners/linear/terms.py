@@ -310,11 +310,20 @@ class Terms:
         self, labels: Array, n_labels: int, weights: Array, run: Run, extra: "Terms | None" = None
     ) -> Array:
         """`gram_of` the rows of each label, such as a class or a fold, from one pass."""
+        width = self.count + (0 if extra is None else extra.count - 1)
 
         def answer(rows: slice) -> Array:
-            own = labels[rows]
-            members = (rows.start + np.flatnonzero(own == label) for label in range(n_labels))
-            return np.array([self.gram_of(each, weights[each], run, extra) for each in members])
+            # Small integers are sorted by counting.
+            own = labels[rows].astype(np.min_scalar_type(n_labels))
+            order, counts = (
+                rows.start + own.argsort(kind="stable"),
+                np.bincount(own, None, n_labels),
+            )
+            grams = np.empty((n_labels, width, width))
+            for label, stop in enumerate(counts.cumsum()[:n_labels]):
+                members = order[stop - counts[label] : stop]
+                grams[label] = self.gram_of(members, weights[members], run, extra)
+            return grams
 
         return merge_shards(run, self.shards_for_squares(self.count, n_labels), answer)
 
@@ -324,13 +333,16 @@ def is_flat(variances: Array, means: Array) -> Array:
     return variances <= 1e-12 * means**2
 
 
-def centred_products(gram: Array, weight: float, n_terms: int) -> tuple[Array, Array]:
-    """The covariances of the terms after the constant with those and any extras; and all means."""
-    means = gram[0, 1:] / weight
-    products = gram[1 : 1 + n_terms, 1:] / weight
-    products -= np.outer(means[:n_terms], means)
-    flat = np.flatnonzero(is_flat(products.diagonal(), means[:n_terms]))
-    products[flat], products[:, flat] = 0, 0
+def centred_products(gram: Array, weight: Any, n_terms: int) -> tuple[Array, Array]:
+    """The covariances of the terms after the constant with those and any extras; and all means.
+
+    A stack of Gram matrices takes a column of weights.
+    """
+    means = gram[..., 0, 1:] / weight
+    products = gram[..., 1 : 1 + n_terms, 1:] / np.expand_dims(weight, -1)
+    products -= means[..., :n_terms, None] * means[..., None, :]
+    *which, flat = is_flat(products.diagonal(axis1=-2, axis2=-1), means[..., :n_terms]).nonzero()
+    products[*which, flat], products[*which, :, flat] = 0, 0
     return products, means
 
 

@@ -19,9 +19,10 @@ def numbers_of(rows: slice) -> Array:
     return np.arange(rows.start, rows.stop)
 
 
-def tiles_of(n_rows: int, width: int, run: Run) -> Iterator[slice]:
+def tiles_of(n_rows: int, width: int, run: Run, *, for_square: bool = True) -> Iterator[slice]:
     """Stretches that fit the cache, unless the square that they add to would then cost more."""
-    length = max(CELLS_PER_TILE // width, min(4 * width, _MOST_CELLS_PER_TILE // width), 1)
+    fewest = min(4 * width if for_square else _STRIP_ROWS, _MOST_CELLS_PER_TILE // width)
+    length = max(CELLS_PER_TILE // width, fewest, 1)
     for start in range(0, n_rows, length):
         run.check()
         yield slice(start, min(start + length, n_rows))
