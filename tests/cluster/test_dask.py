@@ -244,6 +244,19 @@ def test_rows_stay_with_their_targets_in_a_frame_of_no_fixed_order(restless):
     assert stump.cost_complexity_pruning_path(X, y).ccp_alphas[-1] > 0.5
 
 
+def test_a_linear_summary_and_path_take_dask_frames(restless):
+    X, y = restless
+    lazy = X.assign(y=y + X["a"] ** 2)
+    X, y, whole = lazy[["a", "b"]], lazy["y"], lazy.compute()
+    here = whole[["a", "b"]], whole["y"]
+    model = surefit.LinearRegression().fit(*here)
+    found, expected = (model.summary(*rows, errors="robust").table for rows in ((X, y), here))
+    np.testing.assert_allclose(found["std_error"], expected["std_error"], rtol=1e-9)
+    assert model.diagnostics(X, y).vif == pytest.approx(model.diagnostics(*here).vif)
+    lasso = surefit.Lasso([0.1, 0.01])
+    np.testing.assert_allclose(lasso.path(X, y).coefficients, lasso.path(*here).coefficients)
+
+
 def test_lazy_predictions_are_those_of_the_fit_at_the_time(frame):
     model = surefit.Ridge().fit(inputs(frame), frame["amount"])
     lazy, expected = model.predict(dd.from_pandas(frame, npartitions=2)), model.predict(frame)

@@ -71,6 +71,8 @@ def test_terms_multiply_as_the_matrix_that_they_stand_for(seed, order, dtype, n_
     np.testing.assert_allclose(scores, solution @ whole[rows].T, atol=1e-12)
     np.testing.assert_allclose(terms.sums(rows, scores), scores @ whole[rows], atol=1e-9)
     weights, extra = generator.random(n_rows), generator.normal(size=(n_rows, 2))
+    round_trip = terms.gram_times(rows, weights[rows], solution[:1])
+    np.testing.assert_allclose(round_trip, scores[:1] * weights[rows] @ whole[rows], atol=1e-9)
     both = np.hstack([whole, (extra - [1, 2]) / [3, 4]])
     extra = Terms(Design(extra, None), np.array([1.0, 2]), np.array([3.0, 4]))
     np.testing.assert_allclose(

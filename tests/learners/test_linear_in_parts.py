@@ -213,10 +213,11 @@ def test_the_shortest_sparse_solution():
     [(Ridge([1, 10]), 0), (Lasso(0.005), 0), (LogisticRegression(), 3), (NaiveBayes(), 3)],
     ids=str,
 )
-def test_many_sparse_columns_of_which_one_cell_is_negative(estimator, n_classes):
+def test_many_sparse_columns_of_which_one_is_full_and_one_cell_negative(estimator, n_classes):
     X = scipy.sparse.random_array((N_ROWS, 700), density=0.02, rng=0, format="csr")
     X.data[-1] = -1
     y = X @ np.random.default_rng(0).normal(size=700)
+    X = scipy.sparse.hstack([X, 2000 + np.arange(N_ROWS)[:, None] % 3], format="csr")
     both_fits(estimator, dataset_of(X, classes_of(y, n_classes), n_classes))
 
 

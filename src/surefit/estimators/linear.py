@@ -34,7 +34,7 @@ from surefit.runtime.pool import pool
 from surefit.runtime.run import Run
 from surefit.table import frames
 from surefit.table.dataset import Dataset
-from surefit.table.target import encode_weights, label_text
+from surefit.table.target import label_text
 
 
 class WithCoefficients(Estimator):
@@ -168,8 +168,7 @@ class _Ordinary(_Linear, Regressor):
         rows = self._training_rows("diagnostics", X, y, sample_weight, None, times)
         if target not in range(n_targets := rows.fitted.shape[1]):
             raise InputError(f"target={target!r} is not valid: give a position below {n_targets}.")
-        positions = np.flatnonzero(encode_weights(sample_weight, len(y)))
-        found = check_assumptions(rows, self.terms_, positions, target, alpha, self._start_run())
+        found = check_assumptions(rows, self.terms_, target, alpha, self._start_run())
         return ResidualDiagnostics(**vars(found))
 
 

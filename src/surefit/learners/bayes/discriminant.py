@@ -11,6 +11,7 @@ from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.bayes.classes import as_outputs, class_log_priors
 from surefit.learners.bayes.settings import DiscriminantSettings
 from surefit.learners.bayes.whitening import NO_VARIANCE, Shrinking, whiten
+from surefit.learners.linear.centring import SparseCentre
 from surefit.learners.linear.model import LinearModel
 from surefit.learners.linear.terms import Terms, centred_products, is_flat, standard_terms
 from surefit.learners.linear.tiles import tiles_of
@@ -95,7 +96,9 @@ class QuadraticModel(Model):
         return scores
 
 
-def _terms_of(data: Dataset, run: Run, n_covariances: int) -> tuple[DesignEncoder, Terms]:
+def _terms_of(
+    data: Dataset, run: Run, n_covariances: int
+) -> tuple[DesignEncoder, Terms, SparseCentre]:
     view = design_view(data, run, summarise_levels=True)
     n_terms = view.design.n_terms
     if n_terms > MOST_TERMS or n_covariances * n_terms**2 > _MOST_COVARIANCE_CELLS:
@@ -103,7 +106,9 @@ def _terms_of(data: Dataset, run: Run, n_covariances: int) -> tuple[DesignEncode
             f"{n_terms:,} terms are too many to estimate a covariance of. Use NaiveBayes or "
             "LogisticRegression, or fewer columns."
         )
-    return view.encoder, standard_terms(view, view.moments(data, run), has_intercept=True)
+    moments, centre = view.moments(data, run), SparseCentre.of(view.design, run)
+    centred = view._replace(design=centre.centred(view.design, run))
+    return view.encoder, standard_terms(centred, moments, has_intercept=True), centre
 
 
 def _covariance(gram: Array) -> Array:
@@ -198,27 +203,30 @@ def _slopes_by_rows(
 
 def fit_linear_discriminant(data: Dataset, settings: DiscriminantSettings, run: Run) -> LinearModel:
     offsets = class_log_priors(data, settings)
-    encoder, terms = _terms_of(data, run, 1)
+    encoder, terms, sparse_centre = _terms_of(data, run, 1)
     is_wide = terms.count > 2 * data.n_rows and terms.parts is None
     found = _slopes_by_rows(data, terms, settings) if is_wide else None
     means, slopes = found or _slopes_by_terms(data, terms, settings, run)
     offsets -= np.sum(slopes * (means.by_class / 2 + means.middle), axis=1)
     values = terms.in_user_units(as_outputs(np.column_stack([offsets, slopes])))
-    return LinearModel(encoder, np.ascontiguousarray(values[:, 1:]), values[:, 0].copy())
+    intercepts = values[:, 0] - sparse_centre.score(values, terms.first_sparse)
+    return LinearModel(encoder, np.ascontiguousarray(values[:, 1:]), intercepts)
 
 
 def fit_quadratic_discriminant(
     data: Dataset, settings: DiscriminantSettings, run: Run
 ) -> QuadraticModel:
     offsets = class_log_priors(data, settings)
-    encoder, terms = _terms_of(data, run, data.n_classes)
+    encoder, terms, sparse_centre = _terms_of(data, run, data.n_classes)
     grams = terms.grams_by_label(data.target, data.n_classes, data.weights, run)
     whole = grams.sum(axis=0)
     # A class that these rows lack is taken to be like all of them.
     grams[grams[:, 0, 0] == 0] = whole
     n_rows = _effective_rows(data, grams[:, 0, 0])
     kept, roots = whiten(_covariance(grams), n_rows, _covariance(whole), terms, settings, run)
-    means = np.ascontiguousarray(grams[:, 0, kept + 1] / grams[:, 0, :1])
+    means = grams[:, 0] / grams[:, 0, :1]
+    means[:, terms.first_sparse + sparse_centre.columns] += sparse_centre.means
+    means = np.ascontiguousarray(means[:, kept + 1])
     stacked = np.array(roots, order="C")
     offsets += np.log(stacked.diagonal(axis1=1, axis2=2)).sum(axis=1)
     return QuadraticModel(encoder, terms.centre, terms.scale, kept, means, stacked, offsets)

@@ -9,6 +9,7 @@ import scipy.sparse
 from surefit.core.errors import InputError, quoted, unknown_name
 from surefit.core.stored import require, require_array, require_indices, stored
 from surefit.learners.bayes.settings import Distribution, NaiveBayesSettings
+from surefit.learners.linear.centring import UNCENTRED, SparseCentre
 from surefit.learners.linear.terms import Terms
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.parts import summed
@@ -48,6 +49,7 @@ class Readings:
     centre: Array
     scale: Array
     levels: tuple[Array, ...]
+    sparse_centre: SparseCentre = UNCENTRED
 
     def __post_init__(self) -> None:
         require_array(self.kinds, np.int64, None)
@@ -80,7 +82,7 @@ class Readings:
         return tile
 
     def sparse(self, features: Features) -> Any:
-        matrix = features.sparse
+        matrix = self.sparse_centre.subtracted_from(features.sparse)
         if not self._has_binary_sparse:
             return matrix
         is_binary = (self.kinds[len(self.centre) :] == BERNOULLI)[matrix.indices]
@@ -202,4 +204,13 @@ def choose_readings(data: Dataset, settings: NaiveBayesSettings, run: Run) -> Re
     is_gaussian = of_numbers == GAUSSIAN
     thresholds = np.nan_to_num(middles) * (of_numbers == BERNOULLI)
     centre = np.where(is_gaussian, moments.mean, thresholds)
-    return Readings(kinds, centre, np.where(is_gaussian, moments.scale, 1.0), tuple(levels))
+    scale = np.where(is_gaussian, moments.scale, 1.0)
+    return Readings(kinds, centre, scale, tuple(levels), _gaussian_centre(features, of_sparse, run))
+
+
+def _gaussian_centre(features: Features, of_sparse: Array, run: Run) -> SparseCentre:
+    if GAUSSIAN not in of_sparse:
+        return UNCENTRED
+    centre = SparseCentre.of(features, run)
+    is_gaussian = of_sparse[centre.columns] == GAUSSIAN
+    return SparseCentre(centre.columns[is_gaussian], centre.means[is_gaussian])

@@ -40,6 +40,8 @@ def fit_least_squares(data: Dataset, settings: LeastSquaresSettings, run: Run) -
 def unpenalised_model(problem: Problem, gram: Array | None, run: Run) -> LinearModel:
     terms = problem.terms
     is_wide = terms.design.n_terms + terms.has_intercept > terms.n_rows
+    if is_wide or not can_factorise(terms):
+        problem = problem.with_centred_sparse(run)
     if is_wide and (can_factorise(terms) or not terms.has_sparse):
         coefficients, kept = shortest_by_factors(problem.gathered(run), run)
         aliased = aliased_terms(kept, terms.count)

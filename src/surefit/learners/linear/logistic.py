@@ -67,7 +67,7 @@ def likeliest_model(problem: Problem, settings: LogisticSettings, run: Run) -> L
     """The fit without a penalty, with its standard errors where they exist."""
     terms, weights = problem.terms.for_many_passes(), problem.data.weights
     if terms.count * problem.n_outputs > _MOST_COEFFICIENTS_FOR_INFERENCE:
-        return _without_inference(problem, settings, run)
+        return _without_inference(problem.with_centred_sparse(run), settings, run)
     kept = factorise(terms, weights, terms.gram(weights, run), run).kept
 
     def measure(objective: Objective, n_earlier: int) -> FullCurvature:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.core.errors import counted
+from surefit.learners.linear.centring import UNCENTRED, SparseCentre
 from surefit.learners.linear.model import Inference, LinearModel
 from surefit.learners.linear.settings import LinearSettings
 from surefit.learners.linear.terms import Terms, standard_terms
@@ -16,7 +17,8 @@ from surefit.table.dataset import Dataset
 from surefit.table.views.design import Design, DesignEncoder, DesignInParts, DesignView, design_view
 from surefit.table.views.moments import Moments, column_moments
 
-_MOST_UNEVEN = 1e8
+# Beyond this ratio of mean squares, one term drowns the others' digits.
+MOST_UNEVEN = 1e8
 
 
 class Found(NamedTuple):
@@ -34,6 +36,7 @@ class Problem:
     penalty_scale: converts a solution to the coefficients that the settings penalise.
     is_standardised: for each term, whether its penalty follows its spread.
     origin, unit: what amounts are measured from, and in.
+    sparse_centre: what has been taken off the sparse terms. Only `restored` allows for it.
     """
 
     data: Dataset
@@ -43,6 +46,7 @@ class Problem:
     is_standardised: Array
     origin: Array
     unit: Array
+    sparse_centre: SparseCentre = UNCENTRED
 
     @cached_property
     def total_weight(self) -> float:
@@ -90,6 +94,15 @@ class Problem:
             is_standardised=self.is_standardised[positions],
         )
 
+    def with_centred_sparse(self, run: Run) -> "Problem":
+        """For the solvers that neither factorise the rows nor give standard errors."""
+        terms = self.terms
+        centre = SparseCentre.of(terms.design, run) if terms.has_intercept else UNCENTRED
+        if centre is UNCENTRED:
+            return self
+        centred = replace(terms, design=centre.centred(terms.design, run))
+        return replace(self, terms=centred, sparse_centre=centre)
+
     def gathered(self, run: Run) -> "Problem":
         """With its terms in this process's memory, for a table of few rows."""
         return replace(self, terms=self.terms.gathered(run))
@@ -111,9 +124,7 @@ class Problem:
     def suits_row_products(self, run: Run) -> bool:
         """Products of rows with one another would lose most terms beside a few far larger ones."""
         squares = self.penalised_mean_squares(run)
-        return bool(
-            squares.any() and squares.max() < _MOST_UNEVEN * np.median(squares[squares > 0])
-        )
+        return bool(squares.any() and squares.max() < MOST_UNEVEN * np.median(squares[squares > 0]))
 
     def in_user_units(self, solution: Array) -> Array:
         """(..., outputs, count), the intercept first."""
@@ -121,9 +132,15 @@ class Problem:
         converted[..., 0] += self.origin
         return converted
 
+    def restored(self, coefficients: Array) -> Array:
+        """What `in_user_units` gave, for the sparse terms as the user has them. In place."""
+        coefficients[..., 0] -= self.sparse_centre.score(coefficients, self.terms.first_sparse)
+        return coefficients
+
     def model(self, coefficients: Array, **details: Any) -> LinearModel:
         """The model whose `coefficients` are as `in_user_units` gives them."""
-        slopes, intercepts = np.array(coefficients[:, 1:], order="C"), coefficients[:, 0].copy()
+        slopes = np.array(coefficients[:, 1:], order="C")
+        intercepts = self.restored(coefficients)[:, 0].copy()
         return LinearModel(self.encoder, slopes, intercepts, self.terms.has_intercept, **details)
 
     def model_of(self, found: Found, **details: Any) -> LinearModel:
@@ -152,7 +169,8 @@ def problem_of(data: Dataset, settings: LinearSettings, run: Run, *, is_penalise
     of_targets = None
     if not data.n_classes:
         of_targets = column_moments(data.target.reshape(data.n_rows, -1), data.weights, run)
-    return standard_problem(data, view, view.moments(data, run), of_targets, settings)
+    problem = standard_problem(data, view, view.moments(data, run), of_targets, settings)
+    return problem.with_centred_sparse(run) if is_penalised else problem
 
 
 def standard_problem(

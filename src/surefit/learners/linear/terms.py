@@ -8,6 +8,7 @@ import numpy as np
 
 from surefit.core.floats import power_of_two_near
 from surefit.learners.linear import products
+from surefit.learners.linear.centring import standard_units
 from surefit.learners.linear.tiles import (
     CELLS_PER_TILE,
     Standardised,
@@ -347,8 +348,4 @@ def centred_products(gram: Array, weight: Any, n_terms: int) -> tuple[Array, Arr
 
 
 def standard_terms(view: DesignView, moments: Moments, has_intercept: bool) -> Terms:
-    centre = moments.mean * has_intercept
-    size = np.hypot(moments.spread, moments.mean - centre)
-    # Scaling up a rare level's indicator would all but lift its penalty.
-    scale = np.where((size > 0) & ~view.encoder.is_indicator(), size, 1.0)
-    return Terms(view.design, centre, scale, has_intercept)
+    return Terms(view.design, *standard_units(view, moments, has_intercept), has_intercept)

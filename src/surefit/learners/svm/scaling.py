@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, stored
+from surefit.learners.linear.centring import standard_units
 from surefit.learners.svm.rows import Rows
 from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
 from surefit.runtime.run import Run
@@ -34,10 +35,8 @@ class Scaling:
 
     @classmethod
     def standard(cls, view: DesignView, moments: Moments, *, centred: bool = True) -> "Scaling":
-        centre = moments.mean * centred
-        size = np.hypot(moments.spread, moments.mean - centre)
-        # A rare level's indicator would otherwise outweigh every other column.
-        return cls(centre, 1 / np.where((size > 0) & ~view.encoder.is_indicator(), size, 1.0))
+        centre, scale = standard_units(view, moments, centred)
+        return cls(centre, 1 / scale)
 
     def fill(self, dense: Array, result: Array, run: Run) -> None:
         """Write the scaled terms to the first columns of `result`."""

@@ -81,7 +81,7 @@ class Path(ABC):
         """The `candidates`, and their (outputs, count) coefficients in the user's units."""
         penalties = self.candidates(wanted)
         solutions = np.array([found.solution for found in self.solve(penalties)])
-        return penalties, self.problem.in_user_units(solutions)
+        return penalties, self.problem.restored(self.problem.in_user_units(solutions))
 
     def _splits(self) -> list[Split]:
         data = self.problem.data

@@ -13,14 +13,17 @@ from surefit.runtime.kernel import Array, kernel, unsigned
 def conjugate_gradients(
     objective: Objective, start: Array, l2: Array, divide: Inverse, tol: float, max_iter: int
 ) -> Found:
-    """One output after another, each until a step gains less than `tol` of the objective."""
+    """One output after another, each until a step could gain less than `tol` of the objective."""
     value, gradient = objective.at(start)
     value += np.vdot(start, l2 * start) / 2
     solution, most_steps, has_converged = start.copy(), 1, True
     for point, downhill in zip(solution[:, None], (-gradient - l2 * start)[:, None], strict=True):
-        for n_steps, gain in enumerate(_gains(objective, point, downhill, l2, divide), 1):
-            value, most_steps = value - gain, max(most_steps, n_steps)
-            if gain <= tol * max(value, LEAST_VALUE):
+        longest = 0.0
+        for n_steps, (length, pull) in enumerate(_steps(objective, point, downhill, l2, divide), 1):
+            value, most_steps = value - length * pull / 2, max(most_steps, n_steps)
+            # A step along one very stiff direction is short, however much is left to gain.
+            longest = max(longest, length)
+            if longest * pull / 2 <= tol * max(value, LEAST_VALUE):
                 break
             if n_steps == max_iter or objective.run.should_wrap_up:
                 has_converged = False
@@ -28,16 +31,16 @@ def conjugate_gradients(
     return Found(solution, most_steps, has_converged)
 
 
-def _gains(
+def _steps(
     objective: Objective, point: Array, downhill: Array, l2: Array, divide: Inverse
-) -> Iterator[float]:
-    """Move `point` and its `downhill` slopes in place, and yield what each step has gained."""
+) -> Iterator[tuple[float, float]]:
+    """Move `point` and its `downhill` slopes in place, and yield each step's length and slope."""
     direction, pull = np.zeros(point.shape), np.inf
     while (pull := _turn(downhill, divide(downhill), pull, direction)) > 0:
         change = objective.curvature_times(direction, objective.run)
         if (length := _advance(direction, change, l2, pull, point, downhill)) <= 0:
             return
-        yield length * pull / 2
+        yield length, pull
 
 
 @kernel(reorder=True)

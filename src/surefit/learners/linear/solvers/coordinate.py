@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
+from surefit.learners.linear.solvers.cholesky import cholesky_inverse
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.run import Run
 
@@ -110,6 +111,35 @@ def solve_with_l1(
             return point, True
         _step_on_support(matrix, l1, l2, point, slopes)
     return point, False
+
+
+class Profiled:
+    """A quadratic whose `intercepts` are always at their best for the other cells.
+
+    That centres the terms. Otherwise sweeps crawl between an intercept and a term far from zero.
+    """
+
+    def __init__(self, matrix: Array, intercepts: Array) -> None:
+        """It takes `matrix` over."""
+        self._intercepts, lines = intercepts, matrix[intercepts]
+        self._divide = cholesky_inverse(lines[:, intercepts], 0)
+        self._leans = self._divide(lines.T)
+        matrix -= self._leans @ lines
+        matrix[intercepts], matrix[:, intercepts] = 0, 0
+        self._matrix = matrix
+
+    def minimum(
+        self, slopes: Array, l1: Array, l2: Array, start: Array, tolerance: float, run: Run
+    ) -> Array:
+        """As `solve_with_l1`."""
+        intercepts, own_slopes = self._intercepts, slopes[self._intercepts]
+        profiled, others = slopes - self._leans @ own_slopes, start.copy()
+        profiled[intercepts] = others[intercepts] = 0
+        point = solve_with_l1(self._matrix, profiled, l1, l2, others, tolerance, run)[0]
+        point[intercepts] = (
+            start[intercepts] - self._divide(own_slopes) - (point - others) @ self._leans
+        )
+        return point
 
 
 def _step_on_support(matrix: Array, l1: Array, l2: Array, point: Array, slopes: Array) -> None:

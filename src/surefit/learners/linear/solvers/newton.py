@@ -13,7 +13,7 @@ import numpy as np
 from surefit.learners.linear.problem import Found
 from surefit.learners.linear.solvers.cholesky import Inverse
 from surefit.learners.linear.solvers.conjugate import conjugate_gradients
-from surefit.learners.linear.solvers.coordinate import solve_with_l1
+from surefit.learners.linear.solvers.coordinate import Profiled
 from surefit.learners.linear.solvers.curvature import Curvature, measure_curvature, sample_size
 from surefit.learners.linear.solvers.objective import LEAST_VALUE, Objective
 from surefit.runtime.kernel import Array, kernel, unsigned
@@ -165,7 +165,7 @@ class Newton:
         objective, shape = self.objective, self.solution.shape
         flat_l1, flat_l2 = np.tile(l1, shape[0]), np.tile(l2, shape[0])
         most = _MOST_SPARSE_WORKING_CELLS if objective.terms.has_sparse else _MOST_WORKING_CELLS
-        chosen, hessian = np.empty(0, np.int64), np.empty((0, 0))
+        chosen = np.empty(0, np.int64)
         for n_steps in range(1, max_iter + 1):
             point, slopes = self.solution.ravel(), self.gradient.ravel()
             wanted = _working_set(point, slopes + flat_l2 * point, flat_l1)
@@ -177,11 +177,11 @@ class Newton:
                 hessian = objective.hessian(chosen, step, objective.run)
                 # The doubt of a sample, and enough that a flat direction has a finite step.
                 np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-9) + step / (4 * shape[0]))
+                model = Profiled(hessian, np.flatnonzero(chosen % shape[1] == 0))
             old, own_l1, own_l2 = point[chosen], flat_l1[chosen], flat_l2[chosen]
             goal = tol * max(self._value(l1, l2), LEAST_VALUE)
             tolerance = goal / (10 * len(chosen))
-            known = hessian, slopes[chosen], own_l1, own_l2, old
-            new = solve_with_l1(*known, tolerance, objective.run)[0]
+            new = model.minimum(slopes[chosen], own_l1, own_l2, old, tolerance, objective.run)
             direction = np.zeros(shape)
             direction.flat[chosen] = new - old
             gain = (slopes[chosen] + own_l2 * old) @ (old - new) + own_l1 @ (abs(old) - abs(new))

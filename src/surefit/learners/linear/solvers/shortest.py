@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import lapack
 
-from surefit.learners.linear.problem import Found, Problem
+from surefit.learners.linear.problem import MOST_UNEVEN, Found, Problem
 from surefit.learners.linear.solvers.conjugate import conjugate_gradients
 from surefit.learners.linear.solvers.curvature import divided_about_means
 from surefit.learners.linear.solvers.exact import QR_BLOCK, independent_columns, raw_sizes
@@ -43,12 +43,14 @@ def _shortest(matrix: Array, targets: Array) -> Array:
 def shortest_by_passes(problem: Problem, tol: float, max_iter: int, run: Run) -> Found:
     """Steps from zero that are combinations of the centred rows can end nowhere else.
 
-    That rules out dividing by the terms' own curvatures, which would get there sooner.
+    That rules out dividing by the terms' own curvatures, which would get there sooner. Only a term
+    far larger than the rest is scaled down, since its coefficient has next to no length anyway.
     """
     objective, terms = Objective.of(problem, run), problem.terms
     means = objective.curvature_sums()[1][1:] * terms.has_intercept
-    divide = partial(
-        divided_about_means, first=0, means=means, factors=problem.penalty_scale[1:] ** -2
-    )
+    squares = problem.penalised_mean_squares(run)
+    most = MOST_UNEVEN * np.median(squares[squares > 0]) if squares.any() else 1.0
+    factors = problem.penalty_scale[1:] ** -2 * (most / np.maximum(squares, most))
+    divide = partial(divided_about_means, first=0, means=means, factors=factors)
     start, no_penalty = objective.null_solution(), np.zeros(terms.count)
     return conjugate_gradients(objective, start, no_penalty, divide, tol, max_iter)

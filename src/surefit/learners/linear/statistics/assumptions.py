@@ -98,9 +98,9 @@ def _influential(rows: pl.DataFrame) -> list[int]:
 
 
 def check_assumptions(
-    rows: TrainingRows, names: list[str], positions: Array, target: int, alpha: float, run: Run
+    rows: TrainingRows, names: list[str], target: int, alpha: float, run: Run
 ) -> Assumptions:
-    """`positions` are the rows' places in the user's table. A test fails below p = `alpha`."""
+    """A test fails below p = `alpha`."""
     inference, data = rows.inference, rows.data
     n_rows, n_estimates = data.n_rows, len(inference.root)
     if n_rows <= n_estimates or inference.loss[target] <= 1e-24 * inference.null_loss[target]:
@@ -118,7 +118,7 @@ def check_assumptions(
         studentised = np.where(leverage < 1 - 1e-10, residuals / np.sqrt(1 - leverage), np.nan)
         distances = studentised**2 * leverage / (1 - leverage) / n_estimates
     statistics = {name: float(value) for name, value in (found | conditions).items()}
-    by_row = {"row": positions, "fitted": fitted}
+    by_row = {"row": data.row_numbers, "fitted": fitted}
     by_row["residual"] = rows.residuals[:, target] * inference.unit[target]
     by_row["studentised_residual"] = studentised
     table = pl.DataFrame(by_row | {"leverage": leverage, "cooks_distance": distances})

@@ -113,10 +113,11 @@ class SupportVectors:
 
     def hyperplanes(self, weights: SparseRows, intercepts: Array) -> LinearModel:
         """What a linear kernel's sums amount to."""
-        scaling = self.function.scaling
+        scaling, centre = self.function.scaling, self.function.sparse_centre
         blocks = [weights.matrix @ ((self.dense - scaling.centre) * scaling.factor), intercepts]
         if self.sparse is not None:
-            blocks.append((weights.matrix @ self.sparse.matrix).toarray())
+            blocks.append((weights.matrix @ centre.subtracted_from(self.sparse.matrix)).toarray())
+            blocks[1] = intercepts - centre.score(blocks[2], 0)
         return LinearModel(self.encoder, *scaling.unscaled(np.column_stack(blocks)))
 
 

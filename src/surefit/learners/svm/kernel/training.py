@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefit.core.errors import InputError
+from surefit.learners.linear.centring import UNCENTRED, SparseCentre
 from surefit.learners.multiclass import Reduction
 from surefit.learners.svm.exact.paths import ExactPaths
 from surefit.learners.svm.exact.solver import Limits
@@ -46,7 +47,7 @@ class Training:
             return
         self._view = view = design_view(data, run, summarise_levels=True)
         moments = view.moments(data, run)
-        self._scaling = Scaling.none(len(moments.mean))
+        self._scaling, self._sparse_centre = Scaling.none(len(moments.mean)), UNCENTRED
         if settings.standardize:
             self._scaling = Scaling.standard(view, moments)
         self.n_terms = view.design.n_terms
@@ -54,6 +55,7 @@ class Training:
         # These two kernels give the same machine wherever the origin is. Rounding does not.
         if settings.kernel in ("rbf", "linear"):
             self._scaling = Scaling(moments.mean, self._scaling.factor)
+            self._sparse_centre = SparseCentre.of(view.design, run)
 
     @property
     def reduction(self) -> Reduction | None:
@@ -105,6 +107,7 @@ class Training:
             coef0=float(settings.coef0),
             scaling=self._scaling,
             used_terms=np.unique([] if sparse is None else sparse.indices).astype(np.int64),
+            sparse_centre=self._sparse_centre,
         )
 
     def _optimum(self, fits: list[Fit]) -> Optimum | None:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from surefit.core.stored import require, require_array, stored
+from surefit.learners.linear.centring import UNCENTRED, SparseCentre
 from surefit.learners.svm.matrices.tiles import EXPONENTIAL, POWER, TANH, Link, Points
 from surefit.learners.svm.rows import Rows
 from surefit.learners.svm.scaling import Scaling
@@ -32,6 +33,7 @@ class KernelFunction:
     used_terms: Array
     # Slower, but rounding then stays small for rows far from the centre.
     by_differences: bool = False
+    sparse_centre: SparseCentre = UNCENTRED
 
     def __post_init__(self) -> None:
         require(self.name in _LINKS and 0 <= self.degree <= MOST_DEGREE, "its kernel is unknown")
@@ -55,7 +57,8 @@ class KernelFunction:
         return Scaling(self.scaling.centre, self.scaling.factor * self._stretch)
 
     def points(self, design: Design, dtype: Any, run: Run) -> Points:
-        dense, sparse = np.empty(design.dense.shape, dtype), design.sparse
+        dense = np.empty(design.dense.shape, dtype)
+        sparse = self.sparse_centre.subtracted_from(design.sparse)
         self._stretched.fill(design.dense, dense, run)
         rows = Rows.of(dense, None if sparse is None else sparse * self._stretch)
         if self.name == "rbf":
