@@ -49,6 +49,17 @@ def test_each_task_gets_its_figures_and_tables_for_a_notebook(loans, target, fig
     assert report._repr_html_().startswith("<iframe sandbox")
 
 
+def test_the_mistakes_get_their_own_cells_or_an_error(loans, tmp_path):
+    loans.write_csv(path := tmp_path / "loans.csv")
+    model = surefit.train(path, "default", models="linear", effort="fast")
+    for mistake in surefit.make_report(model, path).tables["mistakes"].to_dicts():
+        assert loans.filter(loan_id=mistake["loan_id"])["default"].item() == mistake["true"]
+    loans[:20].write_csv(path)
+    for other in (loans, path):
+        with pytest.raises(surefit.InputError, match="the very file or frame"):
+            surefit.make_report(model, other)
+
+
 def test_the_recipe_repeats_the_run(loans):
     model = surefit.train(
         loans, "default", models=["linear"], drop=["rate"], seed=3, cost={"yes": 4}

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from surefit.auto.leaderboard import number_text
+from surefit.core.errors import InputError
 from surefit.core.metrics import METRICS
 from surefit.decisions.conformal import Intervals
 from surefit.report.summary import rate_text
@@ -57,12 +60,22 @@ def _mistakes(model: Any, source: Table | None) -> Rows:
     else:
         rows += [[str(m.row), number_text(m.truth), number_text(m.predicted)] for m in mistakes]
     if source is not None:
-        names = [name for name in source.frame.columns if name != model.roles_.target]
-        rows[0] += names[:_MOST_COLUMNS_OF_A_ROW]
-        for mistake, row in zip(mistakes, rows[1:], strict=True):
-            found = source.frame.filter(source.places == mistake.row)
-            cells = found.select(names[:_MOST_COLUMNS_OF_A_ROW]).rows()
-            row += [
-                "" if cell is None else str(cell)[:_LONGEST_CELL] for each in cells for cell in each
-            ]
+        for row, cells in zip(rows, _cells_of_mistakes(model, source), strict=True):
+            row += cells
+    return rows
+
+
+def _cells_of_mistakes(model: Any, source: Table) -> Rows:
+    names = [name for name in source.frame.columns if name != model.roles_.target]
+    rows, frame = [names[:_MOST_COLUMNS_OF_A_ROW]], source.frame[names[:_MOST_COLUMNS_OF_A_ROW]]
+    for mistake in model.dossier_.diagnostics.mistakes:
+        # A file's lines are not a frame's rows, so the same number would be another row's.
+        found = np.flatnonzero(source.places == mistake.row)
+        if source.noun != model.dossier_.row_noun or not len(found):
+            raise InputError(
+                f"The data has no {model.dossier_.row_noun} {mistake.row}. Give the very file or "
+                "frame that the model was trained on."
+            )
+        cells = frame.row(int(found[0])) if names else ()
+        rows.append(["" if cell is None else str(cell)[:_LONGEST_CELL] for cell in cells])
     return rows
