@@ -16,6 +16,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # A message up to its first comma outside brackets.
 _SUBJECT = re.compile(r"(?:\([^)]*\)|[^,])*")
 _PIPED_WIDTH = 10_000
+_MOST_COLUMNS = 1000
 
 
 def _escaped(text: object) -> str:
@@ -74,6 +75,13 @@ def table(rows: Iterable[Sequence[object]], numeric: Sequence[int] = ()) -> None
     with console.capture() as captured:
         console.print(grid)
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+
+
+def columns_table(rows: Sequence[Sequence[object]], numeric: Sequence[int] = ()) -> None:
+    """A `table` with a row for each column of some data, which may have very many."""
+    table(rows[: 1 + _MOST_COLUMNS], numeric)
+    if (n_more := len(rows) - 1 - _MOST_COLUMNS) > 0:
+        say(f"… and {n_more:,} more, which --json lists.")
 
 
 def print_json(result: dict[str, Any]) -> None:

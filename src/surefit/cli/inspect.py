@@ -10,8 +10,6 @@ from surefit.cli.reading import reads_a_file
 from surefit.cli.startup import quick_imports
 from surefit.core.errors import counted
 
-_MOST_SHOWN = 1000
-
 
 @reads_a_file
 def inspect(
@@ -40,12 +38,10 @@ def inspect(
     console.say()
     rows = [
         (name, kind, f"{n_missing:,}", *map(_shown, summary), use)
-        for name, kind, use, n_missing, *summary in columns[:_MOST_SHOWN]
+        for name, kind, use, n_missing, *summary in columns
     ]
     header = ("column", "kind", "missing", "mean", "min", "max", "used as")
-    console.table([header, *rows], numeric=(2, 3, 4, 5))
-    if len(columns) > _MOST_SHOWN:
-        console.say(f"… and {len(columns) - _MOST_SHOWN:,} more, which --json lists.")
+    console.columns_table([header, *rows], numeric=(2, 3, 4, 5))
 
 
 def _shown(value: object) -> str:

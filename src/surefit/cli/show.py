@@ -30,7 +30,7 @@ def show(path: ModelPath, as_json: AsJson = False) -> None:
         console.say(" ".join(repr(model).split()))
     console.say()
     rows = [(column.name, column.kind, treatment(column)) for column in columns]
-    console.table([("column", "kind", "used as"), *rows])
+    console.columns_table([("column", "kind", "used as"), *rows])
     for heading, lines in reference_models(model).items() if is_compared else ():
         console.lines(["", heading, "", *lines])
 

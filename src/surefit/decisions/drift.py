@@ -1,7 +1,7 @@
 """How new rows differ from the training rows, column by column."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -20,19 +20,19 @@ _MOST_COLUMNS_NAMED = 5
 _FALSE_ALARM = 1e-4
 
 
-def stability_index(expected: Array, found: Array, n_rows: int) -> float:
-    """The population stability index, less what chance could give on this many rows."""
-    order = np.argsort(-expected, kind="stable")
-    pooled = (
-        np.append(shares[order[:_MOST_LEVELS]], shares[order[_MOST_LEVELS:]].sum())
-        for shares in (expected, found)
-    )
-    before, after = next(pooled), next(pooled)
-    is_seen = before + after > 0
+def _stability_indices(expected: Array, found: Array, n_rows: int) -> Array:
+    """Each row of shares' population stability index, less what chance could give."""
     # Half a row in every bin keeps an empty one from making the index infinite.
-    before, after = (shares[is_seen] + 0.5 / n_rows for shares in (before, after))
-    index = np.sum((after - before) * np.log(after / before))
-    return max(0.0, float(index - chdtri(max(1, len(before) - 1), _FALSE_ALARM) / n_rows))
+    before, after = expected + 0.5 / n_rows, found + 0.5 / n_rows
+    indices = np.sum((after - before) * np.log(after / before), axis=1)
+    n_bins = np.count_nonzero(expected + found, axis=1)
+    return np.asarray(indices - chdtri(np.maximum(1, n_bins - 1), _FALSE_ALARM) / n_rows)
+
+
+def _pooled(expected: Array, found: Array) -> Array:
+    """Both sets of a category's shares, with the rare levels as one."""
+    places = np.argsort(-expected, kind="stable").argsort().clip(max=_MOST_LEVELS)
+    return np.array([np.bincount(places, each, _MOST_LEVELS + 1) for each in (expected, found)])
 
 
 class Outlier(NamedTuple):
@@ -82,22 +82,23 @@ def _outliers(
     }
 
 
-def shifts(background: Background, schema: Schema, census: Census) -> dict[str, float]:
+def _shifts(background: Background, schema: Schema, census: Census) -> dict[str, float]:
     """The index of each number and category. Dates are left out: they are meant to move on."""
-    numbers = zip(schema.numbers, background.number_shares, census.in_bins, strict=True)
-    levels = zip(schema.categories, background.level_shares, census.in_levels, strict=True)
-    pairs: list[Any] = [
-        (number.column, *rest) for number, *rest in numbers if number.name == number.column
-    ]
-    pairs += [(column.name, *rest) for column, *rest in levels]
     n_rows = census.n_rows
-    return {name: stability_index(before, found / n_rows, n_rows) for name, before, found in pairs}
+    of_numbers = _stability_indices(background.number_shares, census.in_bins / n_rows, n_rows)
+    numbers = zip(schema.numbers, of_numbers.tolist(), strict=True)
+    shifts = {number.name: index for number, index in numbers if number.name == number.column}
+    levels = zip(schema.categories, background.level_shares, census.in_levels, strict=True)
+    for column, expected, found in levels:
+        before, after = _pooled(expected, found / n_rows)[:, None]
+        shifts[column.name] = _stability_indices(before, after, n_rows).item()
+    return shifts
 
 
 def drift_warnings(background: Background, schema: Schema, census: Census) -> list[str]:
     warnings = []
     if census.n_rows >= _FEWEST_ROWS:
-        indices = shifts(background, schema, census)
+        indices = _shifts(background, schema, census)
         moved = sorted(
             (name for name in indices if indices[name] > _LARGE_SHIFT),
             key=lambda name: -indices[name],
