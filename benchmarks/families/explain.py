@@ -49,7 +49,7 @@ def _sampling(model: Any, rows: Any, reference: Any) -> list[str]:
     features, group, run = model._features(rows), model._features(reference), Run()
     exact = np.array(contributions(model.model_, features, run, reference=group).values)
     seconds, found = timed(
-        lambda: sampled_contributions(model.model_, features, Reference.given(group), run)
+        lambda: sampled_contributions(model.model_, features, Reference.given(group), 1.0, run)
     )
     return [f"{1000 * seconds:.0f}", f"{abs(found.values - exact).sum() / abs(exact).sum():.0%}"]
 

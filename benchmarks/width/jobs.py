@@ -55,13 +55,14 @@ def _loading(name: str, folder: Path, table: Table) -> Works:
     }
 
 
-def _contributions(table: Table) -> Works:
+def _contributions(form: str, table: Table) -> Works:
+    """The peers give an array, which is our `values`."""
     problem, models = _fitted(_BOOSTER, table)
     rows = problem.X_test[:_EXPLAINED_ROWS]
     peers = {
         name: partial(peer_contributions, models[name], rows) for name in ("LightGBM", "XGBoost")
     }
-    return peers | {OURS: lambda: models[OURS].explain(rows).contributions}
+    return peers | {OURS: lambda: getattr(models[OURS].explain(rows), form)}
 
 
 def _importance(table: Table) -> Works:
@@ -169,7 +170,8 @@ def job_gaps(options: Options) -> Iterator[Gap]:
             for errors in ("classical", "HC0")
         }
         jobs |= {
-            "contributions": (_contributions, ("tall", "polars")),
+            "contributions": (partial(_contributions, "contributions"), ("tall", "polars")),
+            "contributions as an array": (partial(_contributions, "values"), (*plain, "tall")),
             "importance": (_importance, ("tall", "wide", "sparse", "classes", "polars")),
             "partial dependence": (_dependence, ("tall", "sparse", "missing", "polars", "wide")),
             "pruning path": (_pruning, (*complete, "tall")),

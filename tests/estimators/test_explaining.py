@@ -22,6 +22,7 @@ def test_an_explanation_adds_up_and_says_what_it_is(fitted):
     model, X, _ = fitted
     found = model.explain(X.to_pandas().iloc[:, ::-1])
     assert found.contributions.columns == X.columns
+    assert_allclose(found.values, found.contributions, rtol=0)
     total = found.base + found.contributions.sum_horizontal()
     assert_allclose(total, model.decision_function(X), atol=1e-13)
     assert repr(found).startswith("Exact contributions to the log-odds of 'yes', for 600 rows")

@@ -60,3 +60,14 @@ def test_failed_configurations_are_reported_and_passed_over():
     with pytest.warns(FitFailedWarning, match="alpha=-1"):
         search = GeneticSearchCV(surefit.Ridge(), {"alpha": [-1, 1]}).fit(*wavy(60))
     assert search.best_params_ == {"alpha": 1}
+
+
+def test_selected_columns_are_explained_by_name_only(loans):
+    X, y = loans["rate", "income"], loans["default"]
+    search = surefit.GeneticSearchCV(
+        surefit.DecisionTreeClassifier(), select_columns=True, population=3, generations=1, cv=2
+    )
+    explained = search.fit(X, y).explain(X).contributions.columns
+    assert explained == X[:, search.support_].columns
+    with pytest.raises(surefit.InputError, match=r"X\[:, support_\]"):
+        search.fit(X.to_numpy(), y).explain(X.to_numpy())

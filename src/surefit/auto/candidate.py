@@ -63,6 +63,9 @@ class Candidate:
     over: float = 0
     up_to: float = math.inf
 
+    def suits(self, n_classes: int) -> bool:
+        return self.predicts != ("amounts" if n_classes else "classes")
+
     @property
     def name(self) -> str:
         stem = self.estimator.removesuffix("Classifier").removesuffix("Regressor")

@@ -22,8 +22,7 @@ def choose_candidates(data: Dataset, settings: AutoSettings, positive: int) -> l
     """The baseline and this task's candidates, limited to the named families and estimators."""
     n_classes, effort, names = data.n_classes, settings.effort, settings.models
     names = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
-    unsuited = "amounts" if n_classes else "classes"
-    suited = [candidate for candidate in portfolio.PORTFOLIO if candidate.predicts != unsuited]
+    suited = [candidate for candidate in portfolio.PORTFOLIO if candidate.suits(n_classes)]
     size = size_of(data)
     chosen = [each for each in suited if effort in each.efforts and each.over < size <= each.up_to]
     # A variant that does not apply is not worth a row, as its learner has one.

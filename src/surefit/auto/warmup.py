@@ -54,10 +54,9 @@ def warm_up(
         features = encode(infer_schema(table, keep_numbers=True), table)
         target = rows % n_classes if n_classes else rows / _N_ROWS
         data = Dataset(features, target, np.ones(_N_ROWS), n_classes, SplitRule())
-        unsuited = "amounts" if n_classes else "classes"
         for family, candidate in itertools.product(families, PORTFOLIO):
             is_due = candidate.family == family and ("default" in candidate.efforts) == is_usual
-            if is_due and candidate.predicts != unsuited:
+            if is_due and candidate.suits(n_classes):
                 rehearse(candidate, data, run)
 
 

@@ -89,7 +89,7 @@ class _Shown(ABC):
 class Explanation(_Shown):
     """For each row, `base` plus its `contributions` is the model's `score`.
 
-    With more than two classes or several targets, each has its own of all three, in a dict.
+    With more than two classes or several targets, each has its own of all these, in a dict.
     """
 
     def __init__(
@@ -126,6 +126,11 @@ class Explanation(_Shown):
     def score(self) -> Any:
         """Each row's total, on `scale`."""
         return self._by_output(list(self._found.totals.T))
+
+    @property
+    def values(self) -> Any:
+        """The contributions as a (rows, columns) array, which is sparse for sparse input."""
+        return self._by_output(self._found.values)
 
     @cached_property
     def contributions(self) -> Any:

@@ -134,6 +134,15 @@ class GeneticSearchCV(CrossFitted, GeneticSettings):
         )
         return fit(best, lesson.rows)[0]
 
+    def _explained(self) -> Any:
+        explained = super()._explained()
+        if self.support_ is not None and self.column_names_ is None:
+            raise InputError(
+                "The columns that were selected have no names to be found by. Explain "
+                "best_estimator_ on X[:, support_]."
+            )
+        return explained
+
     def _used(self, X: Any) -> Any:
         table = self._fitted_table(X)
         if self.support_ is None:
