@@ -41,6 +41,7 @@ def synthetic_table():
             "opened": np.datetime64("2020-01-01") + generator.integers(0, 700, n_rows),
             "note": list(map(" ".join, words)),
             "amount": np.exp(signal / 2),
+            "claim": np.maximum(signal, 0),
             "band": np.array(["low", "middle", "high"])[np.digitize(signal, [0, 1])],
             "is_high": signal > 0.5,
         }
@@ -65,6 +66,7 @@ def cases():
     yield "word_counts", surefit.NaiveBayes(), ["note"], "is_high"
     yield "word_splits", surefit.GradientBoostingClassifier(4), ["note"], "is_high"
     yield "baseline", surefit.AutoRegressor("baseline"), _NUMBERS, "amount"
+    yield "floored", surefit.AutoRegressor("linear"), _NUMBERS, "claim"
     yield "updates", surefit.Perceptron(max_iter=2, record_updates=True), _NUMBERS, "is_high"
     densities = {False: stats.norm(-0.5), True: stats.norm(0.5, 2)}
     yield "known_densities", surefit.BayesClassifier(densities), ["age"], "is_high"

@@ -50,7 +50,7 @@ class Explaining(Reading):
             player: partial(_words_in, model, features, player, cells, self.n_jobs)
             for player, cells in _texts_of(self.schema_, table).items()
         }
-        return Explanation(found, player_names(self.schema_), self._outputs(), texts)
+        return Explanation(found, self.schema_, self._outputs(), texts)
 
     def importance(
         self, X: Any, y: Any, sample_weight: Any = None, *, metric: str | None = None

@@ -17,11 +17,13 @@ from surefit.core.metrics import METRICS
 from surefit.core.text import printable
 from surefit.explain.dependence import Dependence
 from surefit.explain.importance import Importance
-from surefit.explain.reasons import top_reasons
+from surefit.explain.players import names_of, player_names
+from surefit.explain.reasons import NO_REASON, top_reasons
 from surefit.explain.result import Contributions
 from surefit.figures.explanations import MOST_BARS, bar_figure, dependence_figure
 from surefit.runtime.kernel import Array
 from surefit.table.calendar import shows_clock
+from surefit.table.schema import Schema
 from surefit.table.target import label_text
 
 _DIRECTIONS = ["lower", "higher"]
@@ -95,11 +97,11 @@ class Explanation(_Shown):
     def __init__(
         self,
         found: Contributions,
-        columns: list[str],
+        schema: Schema,
         outputs: Outputs,
         texts: Mapping[int, FindWords],
     ) -> None:
-        self._found, self._columns, self._outputs, self._texts = found, columns, outputs, texts
+        self._found, self._schema, self._outputs, self._texts = found, schema, outputs, texts
         self._n_rows = found.values[0].shape[0]
 
     @property
@@ -150,10 +152,10 @@ class Explanation(_Shown):
         if not scipy.sparse.issparse(values):
             # On a wide table, polars cuts one series up three times as fast as it reads a matrix.
             cut, n_rows = pl.Series(values.T.ravel()).slice, self._n_rows
-            named = enumerate(self._columns)
+            named = enumerate(self._schema.names)
             return pl.DataFrame([cut(at * n_rows, n_rows).alias(name) for at, name in named])
         cells = values.sorted_indices().tocoo()
-        columns = pl.Series(self._columns).gather(cells.col)
+        columns = names_of(self._schema, cells.col)
         return pl.DataFrame({"row": cells.row, "column": columns, "contribution": cells.data})
 
     def reasons(
@@ -172,21 +174,21 @@ class Explanation(_Shown):
         """
         if not isinstance(n, Integral) or n < 1:
             raise InputError(f"n should be a whole number of at least 1, not {quoted(n)}.")
-        wording, known = wording or {}, set(self._columns)
-        if unknown := [name for name in wording if name not in known]:
-            raise unknown_name("column", unknown[0], self._columns)
+        known = set(player_names(self._schema) if wording else ())
+        if unknown := [name for name in wording or () if name not in known]:
+            raise unknown_name("column", unknown[0], player_names(self._schema))
         numbers, outcomes = self._directions(toward)
-        players = top_reasons(self._found, min(int(n), len(self._columns)), numbers).players
-        # NO_REASON picks the last of these.
-        texts = pl.Series(
-            [*(wording.get(name, name) for name in self._columns), None], dtype=pl.String
-        )
-        listed = {f"reason_{at + 1}": texts.gather(column) for at, column in enumerate(players.T)}
+        players = top_reasons(self._found, min(int(n), self._schema.width), numbers).players
+        named, places = np.unique(players.T, return_inverse=True)
+        names = names_of(self._schema, named[named != NO_REASON]).to_list()
+        texts = [None] * (NO_REASON in named) + [(wording or {}).get(name, name) for name in names]
+        picked = map(pl.Series(texts, dtype=pl.String).gather, places)
+        listed = {f"reason_{number}": each for number, each in enumerate(picked, 1)}
         for player, find_words in self._texts.items():
             rows = np.flatnonzero((players == player).any(axis=1))
             found = (", ".join(words[:n]) or None for words in find_words(rows, numbers[rows]))
             blank = pl.repeat(None, self._n_rows, dtype=pl.String, eager=True)
-            listed[f"{self._columns[player]}_words"] = blank.scatter(
+            listed[f"{self._schema.names[player]}_words"] = blank.scatter(
                 rows, pl.Series(found, dtype=pl.String)
             )
         return pl.DataFrame({"toward": outcomes.gather(numbers), **listed})
@@ -220,7 +222,7 @@ class Explanation(_Shown):
             output, scale = self._leading_output(row)
             sizes, title = self._row(output, row), f"contribution to the {scale}"
         order = np.argsort(-np.abs(sizes), kind="stable")[:MOST_BARS]
-        return bar_figure([self._columns[player] for player in order], sizes[order], title)
+        return bar_figure(names_of(self._schema, order).to_list(), sizes[order], title)
 
     def _mean_sizes(self) -> Array:
         sums = [abs(values).sum(axis=0) for values in self._found.values]
@@ -242,7 +244,7 @@ class Explanation(_Shown):
     def _caption_and_table(self) -> tuple[str, pl.DataFrame]:
         found, sizes = self._found, self._mean_sizes()
         order = np.argsort(-sizes, kind="stable")[:_MOST_ROWS_SHOWN]
-        columns: dict[str, Any] = {"column": [printable(self._columns[at]) for at in order]}
+        columns: dict[str, Any] = {"column": list(map(printable, names_of(self._schema, order)))}
         if self._n_rows > 1:
             columns["mean size"] = sizes[order]
         for row in range(min(self._n_rows, 5)):

@@ -6,6 +6,7 @@ A date's calendar parts, a category's indicators and a text's words all belong t
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from surefit.runtime.kernel import Array
 from surefit.table.frames import positional_names
@@ -44,6 +45,13 @@ def binned_players(
 
 def player_names(schema: Schema) -> list[str]:
     return schema.names + positional_names(schema.sparse_width)
+
+
+def names_of(schema: Schema, players: Array) -> pl.Series:
+    """As `player_names` has them, without naming each of a sparse matrix's millions of columns."""
+    if schema.sparse_width:
+        return "column_" + pl.Series(players + 1).cast(pl.String)
+    return pl.Series(schema.names, dtype=pl.String).gather(players)
 
 
 def column_shares(schema: Schema, gains: Array) -> Array:
