@@ -45,7 +45,7 @@ def _rows_saying(frame: pl.DataFrame, words: Mapping[str, str]) -> Array:
 
 def _says(cells: pl.Series, word: str) -> Array:
     if cells.dtype != pl.String:
-        return cells.is_null().to_numpy() & (not word)
+        return np.zeros(len(cells), bool) if word else cells.is_null().to_numpy()
     # Stripping is slow, and few cells start with the word or with what may be a space.
     may_say = (cells < "!") | (cells > "~") | (cells.str.starts_with(word) if word else False)
     if (says := may_say.fill_null(True).to_numpy(writable=True)).any():

@@ -61,14 +61,17 @@ class _File:
             if empty is None:
                 kept = set(self._stream.with_tidy_columns(batch).frame.columns)
                 empty = [name for name in batch.frame.columns if name not in kept]
-            if empty and not (is_blank := blank_rows(batch.frame[empty])).all():
-                place = batch.place_of(int(is_blank.argmin()))
-                raise InputError(
-                    f"{self._stream.path} has a value in {place}, in a column that has no name and "
-                    "is empty above. Remove it, or name the column."
-                )
-            batch = replace(batch, frame=batch.frame.drop(empty))
+            batch = self._without(empty, batch) if empty else batch
             yield replace(batch, frame=with_trained_names(batch, self._schema))
+
+    def _without(self, empty: list[str], batch: Table) -> Table:
+        if not (is_blank := blank_rows(batch.frame[empty])).all():
+            place = batch.place_of(int(is_blank.argmin()))
+            raise InputError(
+                f"{self._stream.path} has a value in {place}, in a column that has no name and "
+                "is empty above. Remove it, or name the column."
+            )
+        return replace(batch, frame=batch.frame.drop(empty))
 
     @cached_property
     def shown(self) -> _Shown:
