@@ -1,7 +1,5 @@
 """Both linear solvers against LIBLINEAR."""
 
-from typing import get_args
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -24,12 +22,11 @@ def objective(model, X, y, weights):
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("method", get_args(fit.Method))
+@pytest.mark.parametrize("method", [(False, True), (False, False), (True, False)], ids=str)
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_the_objective_is_liblinears(method, loss, is_sparse, monkeypatch):
-    monkeypatch.setattr(fit, "_method_for", lambda *_: method)
-    monkeypatch.setattr(fit, "_TRIAL_PASSES", 5)
+    monkeypatch.setattr(fit, "_method_for", lambda *_: fit._Method(*method))
     X, signal = wavy(400, 12)
     y, weights = signal + X[:, 4], np.random.default_rng(0).uniform(0.5, 2, 400)
     X[:3] = 0
@@ -75,6 +72,14 @@ def test_plain_losses_converge_on_hundreds_of_noisy_columns(model):
     X = generator.normal(size=(900, 310)) + generator.normal(size=(900, 1))
     y = X[:, 0] + 3 * generator.normal(size=900)
     assert model.fit(X, np.sign(y) if is_classifier(model) else y).model_.has_converged
+
+
+@pytest.mark.parametrize("model", [LinearSVR(), LinearSVC()])
+def test_a_wide_sparse_matrix_with_a_year_converges(model):
+    X, y = scipy.sparse.random_array((100, 400), density=0.02, rng=0).toarray(), wavy(100)[1]
+    X[:, 0] = 2000 + np.round(3 * y)
+    model.fit(scipy.sparse.csr_array(X), np.sign(y) if is_classifier(model) else y)
+    assert model.model_.has_converged
 
 
 def test_a_solver_that_stops_short_says_so():

@@ -78,6 +78,16 @@ def test_l1_logistic_regression_converges_on_a_year_that_is_sometimes_zero():
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("l1_ratio", [0.0, 1.0])
+def test_one_huge_cell_on_its_own_side_changes_no_logistic_coefficient(l1_ratio):
+    X, y, _ = dated(0)
+    X[y.argmax(), 0], others = 999_999_999, np.arange(len(y)) != y.argmax()
+    X, model = scipy.sparse.csr_array(X), LogisticRegression(l1_ratio=l1_ratio)
+    expected = model.fit(X[others], y[others] > 0).coef_
+    assert expected[0, 0] > 0.1
+    np.testing.assert_allclose(model.fit(X, y > 0).coef_, expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_a_timestamp_does_not_drown_the_shortest_solution(fit_intercept):
     generator = np.random.default_rng(0)

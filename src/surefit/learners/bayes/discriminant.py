@@ -225,7 +225,7 @@ def fit_quadratic_discriminant(
     n_rows = _effective_rows(data, grams[:, 0, 0])
     kept, roots = whiten(_covariance(grams), n_rows, _covariance(whole), terms, settings, run)
     means = grams[:, 0] / grams[:, 0, :1]
-    means[:, terms.first_sparse + sparse_centre.columns] += sparse_centre.means
+    means[:, terms.first_sparse + sparse_centre.columns] += sparse_centre.values
     means = np.ascontiguousarray(means[:, kept + 1])
     stacked = np.array(roots, order="C")
     offsets += np.log(stacked.diagonal(axis1=1, axis2=2)).sum(axis=1)

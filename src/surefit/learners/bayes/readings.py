@@ -213,4 +213,4 @@ def _gaussian_centre(features: Features, of_sparse: Array, run: Run) -> SparseCe
         return UNCENTRED
     centre = SparseCentre.of(features, run)
     is_gaussian = of_sparse[centre.columns] == GAUSSIAN
-    return SparseCentre(centre.columns[is_gaussian], centre.means[is_gaussian])
+    return SparseCentre(centre.columns[is_gaussian], centre.values[is_gaussian])

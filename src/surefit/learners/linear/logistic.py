@@ -26,7 +26,7 @@ from surefit.table.dataset import Dataset
 
 _MOST_COEFFICIENTS_FOR_INFERENCE = 2000
 _MOST_ROWS_FOR_SPAN = 1000
-_LOOSEST_TOL = 1e-10
+_LOOSEST_TOL, _HUGE_CELL = 1e-10, 1e6
 # At a true optimum Newton's steps vanish. Under separation each moves some log-odds by about 1.
 _SETTLED_REACH, _SEPARATED_REACH, _MOST_FINAL_STEPS = 1e-7, 0.1, 3
 # A mean loss this small means that every row is on its own side.
@@ -38,15 +38,19 @@ def logistic_path(
 ) -> NewtonPath:
     """Its penalties are 1 / C."""
     problem = problem_of(data, settings, run, is_penalised=True)
-    terms, known = (
-        problem.terms,
-        (settings.l1_ratio, False, cv, run, settings.tol, settings.max_iter),
-    )
+    terms, tol = problem.terms, min(settings.tol, _tol_for_outliers(problem, run))
+    known = settings.l1_ratio, False, cv, run, tol, settings.max_iter
     is_wide = terms.n_rows <= min(_MOST_ROWS_FOR_SPAN, terms.first_sparse / 2)
     is_dense = terms.count <= 2 * terms.first_sparse
     if is_wide and is_dense and not settings.l1_ratio and problem.suits_row_products(run):
         return SpanPath(problem.gathered(run), *known)
     return NewtonPath(problem, *known)
+
+
+def _tol_for_outliers(problem: Problem, run: Run) -> float:
+    """Until the row of a huge unscaled cell is far on its own side, steps gain about 1 / cell."""
+    largest = np.sqrt(problem.penalised_mean_squares(run).max(initial=0) * problem.terms.n_rows)
+    return max(1e-3 / largest, 1e-16) if largest > _HUGE_CELL else np.inf
 
 
 def penalties_of(settings: LogisticSettings) -> Any:

@@ -27,6 +27,8 @@ _SHORTEST_PASS = 0.02
 _FIRM_SHARE = 0.1
 # Any factor below 2 still gains. This one saves a quarter to a half of the passes.
 _OVERSHOOT = 1.6
+# Classes that are nearly separable need fewer passes than this. Others can need many thousands.
+_TRIAL_PASSES = 300
 
 
 def descend(
@@ -35,15 +37,19 @@ def descend(
     is_squared: bool,
     tolerance: float,
     most_passes: int,
+    hopeless_gap: float,
     seed: int,
     run: Run,
-) -> Linear:
+) -> Linear | None:
+    """None if a fair trial still leaves a gap above this share of the objective."""
     goal = LinearProblem.of(problem, is_squared)
     for weights, coefficients, n_passes in stages(rows, goal, seed, run):
         residuals = problem.target - rows.times(weights)
         objective, gap = goal.objective_and_mismatch(weights, residuals, coefficients)
         if gap <= tolerance * objective or n_passes >= most_passes or run.should_wrap_up:
             break
+        if n_passes >= _TRIAL_PASSES and gap > hopeless_gap * objective:
+            return None
     return Linear(weights, min(n_passes, most_passes), gap <= tolerance * objective)
 
 

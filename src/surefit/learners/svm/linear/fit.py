@@ -1,7 +1,7 @@
 """Linear support vector machines, for tall or sparse tables."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +21,11 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 from surefit.table.features import Features
 
-Method = Literal["coordinate", "factorised", "iterated", "coordinate, then factorised"]
-
 # Squared slacks need so few steps that making the matrix dominates. Plain ones need about fifty,
 # and are worth factorising while that costs no more than some ten passes of coordinate descent.
 _FEW_TERMS, _MOST_TERMS_TO_FACTORISE, _MOST_CUBES_PER_CELL = 300, 1200, 2000
-# Classes that are nearly separable need fewer passes than this. Others can need many thousands.
-_TRIAL_PASSES = 300
+# Coordinate descent that is still this far off is held back by a few large terms, for good.
+_HOPELESS_GAP = 0.1
 # Below this, threads would spend their time waiting for one another to leave Python.
 _FEWEST_CELLS_FOR_THREADS = 100_000
 
@@ -57,19 +55,18 @@ def fit_linear_machine(
         problems = problems._replace(centre=0.0)
     encoder, scaling, rows = linear_rows(data, standardize, settings.fit_intercept, run)
     is_squared = settings.loss.startswith("squared")
-    method, tol, seed = _method_for(rows, is_squared, data.n_classes), settings.tol, data.rule.seed
-    terms = RowTerms(rows, method != "iterated", run)
+    method = _method_for(rows, is_squared, data.n_classes)
+    terms, limits = (
+        RowTerms(rows, method.factorises, run),
+        (is_squared, settings.tol, settings.max_iter),
+    )
 
     def solve(number: int) -> Linear:
-        problem, most, start = problems.pose(number)[1].times(settings.C), settings.max_iter, None
-        if method == "coordinate":
-            return descend(rows, problem, is_squared, tol, most, seed, run)
-        if method == "coordinate, then factorised":
-            trial = descend(rows, problem, is_squared, tol, min(most, _TRIAL_PASSES), seed, run)
-            if trial.has_converged or run.should_wrap_up:
-                return trial
-            start = trial.weights
-        return minimise(terms, problem, is_squared, tol, most, run, start)
+        problem, found = problems.pose(number)[1].times(settings.C), None
+        if method.tries_coordinates:
+            hopeless_gap = 0.0 if method.factorises else _HOPELESS_GAP
+            found = descend(rows, problem, *limits, hopeless_gap, data.rule.seed, run)
+        return found or minimise(terms, problem, *limits, run)
 
     is_quick = data.n_rows * rows.cells_per_row < _FEWEST_CELLS_FOR_THREADS
     found = (replace(run, threads=1) if is_quick else run).map(solve, problems.numbers)
@@ -83,16 +80,20 @@ def fit_linear_machine(
     )
 
 
-def _method_for(rows: Rows, is_squared: bool, n_classes: int) -> Method:
+class _Method(NamedTuple):
+    """Whether coordinate descent comes before Newton's method, and how that solves its system."""
+
+    tries_coordinates: bool
+    factorises: bool
+
+
+def _method_for(rows: Rows, is_squared: bool, n_classes: int) -> _Method:
     """Coordinate descent is quicker where rows hardly overlap, and on corners in many terms."""
     n_rows, n_terms = len(rows.dense), rows.n_terms
     if n_terms > max(100, n_rows):
-        return "coordinate"
-    if n_terms <= _FEW_TERMS:
-        return "factorised"
-    if is_squared:
-        return "iterated"
-    n_cells = n_rows * rows.cells_per_row
-    if n_terms > _MOST_TERMS_TO_FACTORISE or n_terms**3 > _MOST_CUBES_PER_CELL * n_cells:
-        return "coordinate"
-    return "coordinate, then factorised" if n_classes else "factorised"
+        return _Method(tries_coordinates=True, factorises=False)
+    if is_squared or n_terms <= _FEW_TERMS:
+        return _Method(tries_coordinates=False, factorises=n_terms <= _FEW_TERMS)
+    is_affordable = n_terms**3 <= _MOST_CUBES_PER_CELL * n_rows * rows.cells_per_row
+    factorises = is_affordable and n_terms <= _MOST_TERMS_TO_FACTORISE
+    return _Method(bool(n_classes) or not factorises, factorises)
