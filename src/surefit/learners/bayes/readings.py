@@ -42,7 +42,8 @@ class Readings:
     """How each number, and then each sparse column, becomes the x of its distribution.
 
     A number is (value - centre) / scale, and a Bernoulli column then says whether that is above 0.
-    `levels` has the sorted values of each categorical number.
+    `levels` has the sorted values of each categorical number. A sparse column is read as it is,
+    unless it is Gaussian and has a `sparse_centre`.
     """
 
     kinds: Array
