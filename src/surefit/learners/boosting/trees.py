@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from surefit.runtime.run import Run
 from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
 from surefit.table.views.binned import Binner
+from surefit.table.views.sparse_bins import Cells
 
 # On a wide table, binning the columns that no tree uses would be most of the work.
 _FEWEST_NUMBERS_TO_NARROW = 32
@@ -81,11 +81,10 @@ class Trees:
         return LoneRowScorer(self.splits, self.n_splits, self.values)
 
 
-def with_sparse_bins(dense: Array, sparse: Any, zero_bins: Array) -> Array:
-    """Dense bins, followed by every bin of the columns of the sparse matrix of stored bins."""
+def with_sparse_bins(dense: Array, cells: Cells, zero_bins: Array) -> Array:
+    """Dense bins, followed by every bin of the sparse columns whose stored bins are `cells`."""
     bins = np.empty((len(dense) + len(zero_bins), dense.shape[1]), np.uint8)
     bins[: len(dense)], bins[len(dense) :] = dense, zero_bins[:, None]
-    cells = sparse.tocoo()
     bins[len(dense) + cells.col, cells.row] = cells.data
     return bins
 

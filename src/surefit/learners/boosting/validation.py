@@ -31,7 +31,7 @@ class _Shard:
         self.scores = base.repeat(len(target)).reshape(len(base), -1)
         self._bins, self._cut = binner.dense_bins(features, run), binner.sparse
         if self._cut is not None:
-            self._sparse_bins = self._cut.stored_bins(features.sparse).tocsc()
+            self._sparse_bins = self._cut.stored_bins(features.sparse).as_matrix("csc")
 
     def bins_for(self, trees: Trees) -> tuple[Trees, Array]:
         if self._cut is None:
@@ -39,7 +39,7 @@ class _Shard:
         n_dense = len(self._bins)
         trees, used = trees.without_unused(n_dense, n_dense + len(self._cut.columns))
         zero_bins = self._cut.zero_bins[used]
-        return trees, with_sparse_bins(self._bins, self._sparse_bins[:, used], zero_bins)
+        return trees, with_sparse_bins(self._bins, self._sparse_bins[:, used].tocoo(), zero_bins)
 
 
 class Validation:

@@ -1,6 +1,7 @@
 """From a dataset to a forest."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from surefit.learners.forest.bag import draw_bag, rank_levels
 from surefit.learners.forest.growth import grow, plant
 from surefit.learners.forest.keys import Keyer
 from surefit.learners.forest.model import ForestModel
-from surefit.learners.forest.nodes import NODE_FIELDS
+from surefit.learners.forest.nodes import CODE, NODE_FIELDS
 from surefit.learners.forest.settings import ForestSettings
 from surefit.learners.forest.workspace import (
     N_CODES,
@@ -101,9 +102,10 @@ def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
     trees = [tree for tree in run.map(grow_tree, range(len(keys)), bytes_each=memory) if tree]
     idle.clear()
     sizes = [(0, 0), *((len(tree.nodes), len(tree.values)) for tree in trees)]
+    nodes = np.concatenate([tree.nodes for tree in trees])
     model = ForestModel(
-        keyer,
-        nodes=np.concatenate([tree.nodes for tree in trees]),
+        _without_unused_sparse(keyer, nodes),
+        nodes=nodes,
         right_shares=np.concatenate([tree.right_shares for tree in trees]),
         starts=np.cumsum(sizes, axis=0, dtype=np.int64),
         values=np.concatenate([tree.values for tree in trees]),
@@ -122,6 +124,17 @@ def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
         return Grown(model, data, None)
     bags = np.array([tree.in_bag for tree in trees])
     return Grown(model, data, model.vote(data.features, run, statistics, bags))
+
+
+def _without_unused_sparse(keyer: Keyer, nodes: Array) -> Keyer:
+    """Renumbers the `nodes`. Prediction fills a row out over every column that is kept."""
+    if not len(keyer.sparse_columns):
+        return keyer
+    columns = nodes[:, CODE] // 4 - keyer.n_dense
+    is_sparse = columns >= 0
+    used, positions = np.unique(columns[is_sparse], return_inverse=True)
+    nodes[is_sparse, CODE] -= 4 * (columns[is_sparse] - positions)
+    return replace(keyer, sparse_columns=keyer.sparse_columns[used])
 
 
 def _count_draws(data: Dataset, settings: ForestSettings) -> int:

@@ -39,9 +39,7 @@ _CELLS_PER_CALL = 10_000_000
 def plant(tree: Sapling, n_rows: int, n_classes: int) -> None:
     """Start a tree. Its first entries are the pure leaves."""
     for feature in range(len(tree.features)):
-        tree.features[feature], tree.gains[feature] = feature, 0
-    for column in range(len(tree.seen_at)):
-        tree.seen_at[column] = 0
+        tree.features[feature], tree.places[feature], tree.gains[feature] = feature, feature, 0
     for entry in range(n_classes):
         tree.values[entry], tree.classes[entry] = entry if n_classes == 2 else 1, entry
     # A root that stays a leaf is reached through a node that leads nowhere else.

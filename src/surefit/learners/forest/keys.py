@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from surefit.core.floats import power_of_two_near
 from surefit.core.stored import require, require_array, stored
@@ -17,6 +16,7 @@ from surefit.runtime.kernel import Array, Strided, kernel, strided, unsigned
 from surefit.runtime.simd import reinterpret
 from surefit.table.features import Features
 from surefit.table.views.binned import Binned
+from surefit.table.views.sparse_bins import Cells, ColumnPicker
 from surefit.table.views.target_statistics import LevelTable
 
 MISSING_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
@@ -81,15 +81,20 @@ class Keyer:
 
     def keys(self, features: Features, statistics: Sequence[Array] = ()) -> Array:
         """(rows, width), with sparse columns filled out, so give it a block of rows at a time."""
-        keys = np.zeros((features.n_rows, self.width), np.int32)
-        self.fill_dense(features, keys, statistics)
+        dense = self.dense_keys(features, statistics)
+        if self.width == self.n_dense:
+            return dense
+        # Most rows take the same way past a sparse column, and so read their keys together.
+        keys = np.zeros((features.n_rows, self.width), np.int32, order="F")
+        keys[:, : self.n_dense] = dense
         if len(self.sparse_columns):
-            cells = self.sparse_keys(features).tocoo()
+            cells = self.sparse_keys(features)
             keys[cells.row, self.n_dense + cells.col] = cells.data
         return keys
 
-    def fill_dense(self, features: Features, keys: Array, statistics: Sequence[Array]) -> None:
-        """Write the first columns of `keys` (rows, features). Training rows bring `statistics`."""
+    def dense_keys(self, features: Features, statistics: Sequence[Array]) -> Array:
+        """(rows, dense features). Training rows bring their `statistics`."""
+        keys = np.empty((features.n_rows, self.n_dense), np.int32)
         n_numbers, n_ordered = features.numbers.shape[1], len(self.centres)
         n_statistics = sum(len(table.values) for table in self.level_tables)
         require(n_numbers + n_statistics == n_ordered, "its columns do not match")
@@ -101,11 +106,15 @@ class Keyer:
             _fill_keys(matrix, centres[n_numbers:], scales[n_numbers:], keys, n_numbers)
         if self.native_categories:
             keys[:, n_ordered : self.n_dense] = features.codes[list(self.native_categories)].T
+        return keys
 
-    def sparse_keys(self, features: Features) -> Any:
-        """CSR of the keys of the stored cells, over `sparse_columns`."""
-        matrix = features.sparse[:, self.sparse_columns]
-        keys = np.empty((matrix.nnz, 1), np.int32)
-        _fill_keys(strided(matrix.data[:, None]), np.zeros(1), np.ones(1), keys, 0)
-        parts = keys[:, 0], matrix.indices, matrix.indptr
-        return scipy.sparse.csr_array(parts, shape=matrix.shape)
+    @cached_property
+    def _picker(self) -> ColumnPicker:
+        return ColumnPicker(self.sparse_columns)
+
+    def sparse_keys(self, features: Features) -> Cells:
+        """The keys of the stored cells, over `sparse_columns`."""
+        cells = self._picker.cells_of(features.sparse)
+        keys = np.empty((len(cells.data), 1), np.int32)
+        _fill_keys(strided(cells.data[:, None]), np.zeros(1), np.ones(1), keys, 0)
+        return cells._replace(data=keys[:, 0])

@@ -10,7 +10,7 @@ from surefit.core.stored import require, require_array, stored
 from surefit.learners.forest.keys import Keyer
 from surefit.learners.forest.nodes import NODE_FIELDS, add_votes, has_sound_links, new_walks
 from surefit.learners.trees.frequencies import FrequencyModel
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, strided
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks
 from surefit.table.features import Features
@@ -92,7 +92,7 @@ class ForestModel(FrequencyModel):
                 bits = np.unpackbits(bags[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
                 in_bag = bits[:, rows.start % 8 :][:, : len(keys)].copy()
                 n_votes = self.n_trees - in_bag.sum(axis=0, dtype=np.int64)[:, None]
-            add_votes(self._trees, keys, in_bag, new_walks(), votes[rows])
+            add_votes(self._trees, strided(keys), in_bag, new_walks(), votes[rows])
             self._average(votes[rows], n_votes)
 
         if n_rows:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.kernel import Array, Strided, kernel, unsigned
 from surefit.runtime.simd import convert, lane_of, load, select, splat, store, total, vector_of
 
 CODE, TEST, LEFT, RIGHT = range(4)
@@ -54,7 +54,7 @@ def _fetch_nodes(nodes: Array, walks: Array, first: int) -> None:
 
 
 @kernel(inline=True)
-def _step(nodes: Array, keys: Array, n_walks: int, walks: Array) -> int:
+def _step(nodes: Array, keys: Strided, n_walks: int, walks: Array) -> int:
     """Take each walk one node down. One that has found its leaf stays; returns about how many did.
 
     Each loop's loads are independent of each other, which lets the processor overlap them.
@@ -63,10 +63,10 @@ def _step(nodes: Array, keys: Array, n_walks: int, walks: Array) -> int:
         _fetch_nodes(nodes, walks, first)
         _fetch_nodes(nodes, walks, first + 4)
     for first in range(0, n_walks, _LANES):
-        feature = load(walks[CODE], first, _LANES) >> 2
-        store(walks[_KEY], first, load(walks[_FIRST_KEY], first, _LANES) + feature)
+        offset = (load(walks[CODE], first, _LANES) >> 2) * keys.column_step
+        store(walks[_KEY], first, load(walks[_FIRST_KEY], first, _LANES) + offset)
     for walk in range(unsigned(n_walks)):
-        walks[_KEY, walk] = keys[np.uint32(walks[_KEY, walk])]
+        walks[_KEY, walk] = keys.cells[np.uint32(walks[_KEY, walk])]
     n_ended = splat(np.int32(0), _LANES)
     for first in range(0, n_walks, _LANES):
         code, test = load(walks[CODE], first, _LANES), load(walks[TEST], first, _LANES)
@@ -79,7 +79,7 @@ def _step(nodes: Array, keys: Array, n_walks: int, walks: Array) -> int:
 
 
 @kernel(inline=True)
-def _walk(nodes: Array, keys: Array, n_walks: int, walks: Array) -> None:
+def _walk(nodes: Array, keys: Strided, n_walks: int, walks: Array) -> None:
     while n_walks:
         if 2 * _step(nodes, keys, n_walks, walks) < n_walks:
             continue
@@ -96,15 +96,15 @@ def _walk(nodes: Array, keys: Array, n_walks: int, walks: Array) -> None:
 @kernel
 def add_votes(
     forest: tuple[Array, Array, Array, Array],
-    keys: Array,
+    keys: Strided,
     in_bag: Array,
     walks: Array,
     votes: Array,
 ) -> None:
     """Add each tree's leaf to `votes`, in the order of the trees, except where `in_bag`."""
     nodes, starts, values, classes = forest
-    n_trees, (n_rows, width) = len(starts) - 1, keys.shape
-    all_keys, trees_at_once = keys.reshape(keys.size), max(1, _WALKS // n_rows)
+    n_trees, n_rows = len(starts) - 1, len(votes)
+    trees_at_once = max(1, _WALKS // n_rows)
     for first_tree in range(0, n_trees, trees_at_once):
         trees = range(first_tree, min(n_trees, first_tree + trees_at_once))
         for first_row in range(0, n_rows, _WALKS):
@@ -113,9 +113,9 @@ def add_votes(
                 root = starts[tree, 0]
                 for row in rows:
                     walk = unsigned(n_walks)
-                    walks[_NODE, walk], walks[_FIRST_KEY, walk] = root, row * width
+                    walks[_NODE, walk], walks[_FIRST_KEY, walk] = root, row * keys.row_step
                     walks[_TICKET, walk], n_walks = n_walks, n_walks + 1
-            _walk(nodes, all_keys, n_walks, walks)
+            _walk(nodes, keys, n_walks, walks)
             n_walks = 0
             for tree in trees:
                 first_entry = starts[tree, 1]

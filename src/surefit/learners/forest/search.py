@@ -13,11 +13,11 @@ from surefit.learners.forest.workspace import (
     MOST_PAIRED_ROWS,
     N_CONSTANT,
     N_LOTS,
-    N_VISITS,
     SLOT,
     SMALL_BITS,
     Bag,
     Columns,
+    Lanes,
     Rules,
     Sapling,
     SparseColumns,
@@ -60,13 +60,8 @@ def best_split(
     totals = weight, node.runs[0, 1] >> bits
     undivided = (mix if n_runs > 1 else -(float(totals[1]) ** 2)) / weight
     least = max(1, int(least_share * weight))
-    # In a small node, finding the sparse columns that it has is cheaper than trying the others.
-    cost_of_trying = rules.features_per_split * len(columns.keys)
-    is_short = bits == SMALL_BITS or len(rows) * n_features < cost_of_trying
-    visit = tree.counts[N_VISITS] if is_short and len(tree.seen_at) else 0
-    for row in rows[: len(rows) if visit else 0]:
-        for cell in range(sparse.row_starts[row], sparse.row_starts[row + 1]):
-            tree.seen_at[sparse.row_columns[cell]] = visit
+    if len(bag.positions):
+        _set_aside_absent(sparse, tree, rows, columns.keys.shape[1])
     # Any feature that parts two rows is as good as another.
     n_lacking = 1 if len(rows) == 2 else rules.features_per_split
     best_cost, best_candidate, best_low, is_key = np.float32(np.inf), -1, 0, False
@@ -74,13 +69,13 @@ def best_split(
     while n_drawn < n_features and (n_lacking > 0 or best_candidate < 0):
         # In a small node, spare lanes cost next to nothing and stand in for constant features.
         n_wanted = n_lacking if bits != SMALL_BITS and n_lacking > 0 else LANES
-        n_drawn, n_lanes = _draw(columns, tree, n_drawn, n_wanted, visit, key, lanes.candidates)
+        n_drawn, n_lanes = _draw(columns, tree, n_drawn, n_wanted, key, lanes)
         candidates = lanes.candidates[:n_lanes]
         n_slots = sums.count_slots(columns, candidates)
         is_paired = bits == SMALL_BITS and _pairs_pay(len(rows), n_runs, n_slots)
         if is_paired:
             n_slots = len(rows)
-            _gather_keys(columns, sparse, rows, lanes.candidates, n_lanes, lanes.keys)
+            _gather_keys(columns, sparse, rows, lanes, n_lanes)
         begin = weight_before = 0
         for run in range(n_runs):
             end, total = node.runs[run, 0], node.runs[run, 1]
@@ -90,8 +85,8 @@ def best_split(
                 if n_runs > 1:
                     sums.merge_pairs(lanes, n_slots, weights)
             else:
-                packed, bins, histogram = node.packed[begin:end], columns.bins, lanes.histogram
-                _tally(bins, sparse, bag, start + begin, packed, total, candidates, histogram)
+                packed = node.packed[begin:end]
+                _tally(columns.bins, sparse, bag, start + begin, packed, total, candidates, lanes)
                 sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
             begin, weight_before = end, weight_before + weights[0]
         first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
@@ -99,9 +94,11 @@ def best_split(
         best_lane = -1
         for lane in range(n_lanes):
             feature, is_new = candidates[lane] >> 1, not candidates[lane] & 1
+            lanes.of_feature[unsigned(feature)] = LANES
             is_exact = is_paired | (columns.n_bins[unsigned(feature)] <= _FEW_SLOTS)
             if is_new & is_exact & (lanes.best[EVENEST, lane] == 0):
-                _set_aside(tree, feature, n_drawn)
+                _move(tree, feature, tree.counts[N_CONSTANT])
+                tree.counts[N_CONSTANT] += 1
                 continue
             n_lacking -= is_new
             if (n_lacking >= 0) | (best_cost == np.inf):
@@ -124,64 +121,70 @@ def _pairs_pay(n_rows: int, n_runs: int, n_slots: int) -> bool:
 
 
 @kernel(inline=True)
-def _set_aside(tree: Sapling, feature: int, n_drawn: int) -> None:
-    """Move a feature that was lately drawn among the constant ones."""
-    place, first = n_drawn - 1, unsigned(tree.counts[N_CONSTANT])
-    while tree.features[unsigned(place)] != feature:
-        place -= 1
-    tree.features[unsigned(place)], tree.features[first] = tree.features[first], feature
-    tree.counts[N_CONSTANT] += 1
+def _move(tree: Sapling, feature: int, place: int) -> None:
+    """Swap a feature with the one at `place`."""
+    other, old_place = tree.features[unsigned(place)], tree.places[unsigned(feature)]
+    tree.features[unsigned(place)], tree.places[unsigned(feature)] = feature, place
+    tree.features[unsigned(old_place)], tree.places[unsigned(other)] = other, old_place
+
+
+@kernel(inline=True)
+def _set_aside_absent(sparse: SparseColumns, tree: Sapling, rows: Array, n_dense: int) -> None:
+    """Count the sparse columns that the node lacks as constant, if that beats trying them."""
+    first_kept = len(tree.features)
+    if len(rows) * sums.cells_per_row(sparse) > 4 * (first_kept - tree.counts[N_CONSTANT]):
+        return
+    for feature in range(n_dense):
+        first_kept = _keep(tree, feature, first_kept)
+    for row in rows:
+        for cell in sums.cells_of(sparse.row_starts, row):
+            first_kept = _keep(tree, n_dense + sparse.row_columns[cell], first_kept)
+    tree.counts[N_CONSTANT] = first_kept
+
+
+@kernel(inline=True)
+def _keep(tree: Sapling, feature: int, first_kept: int) -> int:
+    """Add a feature to those kept at the end, unless it is there or known to be constant."""
+    if not tree.counts[N_CONSTANT] <= tree.places[unsigned(feature)] < first_kept:
+        return first_kept
+    _move(tree, feature, first_kept - 1)
+    return first_kept - 1
 
 
 @kernel(inline=True)
 def _draw(
-    columns: Columns,
-    tree: Sapling,
-    n_drawn: int,
-    n_wanted: int,
-    visit: int,
-    key: int,
-    candidates: Array,
+    columns: Columns, tree: Sapling, n_drawn: int, n_wanted: int, key: int, lanes: Lanes
 ) -> tuple[int, int]:
     """Draw more features, as far as lanes allow. Returns how many are drawn, and the lanes used."""
-    features, n_dense, n_lanes = tree.features, columns.keys.shape[1], 0
-    while n_wanted and n_lanes < LANES and n_drawn < len(features):
-        other = unsigned(n_drawn + below(key, n_drawn, len(features) - n_drawn))
-        feature = features[other]
+    n_features, n_lanes = len(tree.features), 0
+    for draw in range(n_drawn, min(n_features, n_drawn + n_wanted)):
+        feature = tree.features[unsigned(draw + below(key, draw, n_features - draw))]
         n_sides = 1 + columns.has_missing[unsigned(feature)]
         if n_lanes + n_sides > LANES:
             break
-        features[other], features[unsigned(n_drawn)] = features[unsigned(n_drawn)], feature
-        n_drawn += 1
-        if visit and feature >= n_dense and tree.seen_at[feature - n_dense] != visit:
-            _set_aside(tree, feature, n_drawn)
-            continue
-        candidates[unsigned(n_lanes)] = 2 * feature
-        candidates[unsigned(n_lanes + 1)] = 2 * feature + 1
-        n_lanes, n_wanted = n_lanes + n_sides, n_wanted - 1
+        _move(tree, feature, draw)
+        lanes.of_feature[unsigned(feature)] = n_lanes
+        lanes.candidates[unsigned(n_lanes)] = 2 * feature
+        lanes.candidates[unsigned(n_lanes + 1)] = 2 * feature + 1
+        n_drawn, n_lanes = draw + 1, n_lanes + n_sides
     return n_drawn, n_lanes
 
 
 @kernel(inline=True)
 def _gather_keys(
-    columns: Columns,
-    sparse: SparseColumns,
-    rows: Array,
-    candidates: Array,
-    n_lanes: int,
-    keys: Array,
+    columns: Columns, sparse: SparseColumns, rows: Array, lanes: Lanes, n_lanes: int
 ) -> None:
     n_dense = columns.keys.shape[1]
     if n_dense:
-        sums.gather_dense_keys(columns.keys, rows, candidates, keys)
+        sums.gather_dense_keys(columns.keys, rows, lanes.candidates, lanes.keys)
     for lane in range(n_lanes if columns.n_ordered < len(columns.n_bins) else 0):
-        feature = candidates[lane] >> 1
+        feature = lanes.candidates[lane] >> 1
+        # A category is ordered by this tree's ranks, which are its bins.
         for position in range(len(rows) if feature >= columns.n_ordered else 0):
-            if feature < n_dense:
-                key = np.int64(columns.bins[rows[position], unsigned(feature)])
-            else:
-                key = sums.sparse_key(sparse, np.int64(rows[position]), feature - n_dense)
-            keys[unsigned(position * LANES + lane)] = key
+            key = columns.bins[rows[position], unsigned(feature)] if feature < n_dense else 0
+            lanes.keys[unsigned(position * LANES + lane)] = key
+    if len(sparse.zero_bins):
+        sums.gather_sparse_keys(sparse, rows, lanes.of_feature[n_dense:], lanes.keys)
 
 
 @kernel(inline=True)
@@ -193,14 +196,15 @@ def _tally(
     packed: Array,
     total: int,
     candidates: Array,
-    histogram: Array,
+    lanes: Lanes,
 ) -> None:
-    rows, lane = bag.rows[start : start + len(packed)], 0
+    rows, n_dense, lane = bag.rows[start : start + len(packed)], bins.shape[1], 0
+    has_sparse = len(sparse.zero_bins) > 0
     while lane < len(candidates):
-        column, step = (candidates[lane] >> 1) - bins.shape[1], 1
-        if column >= 0:
-            sums.tally_sparse(sparse, column, bag.positions, start, packed, total, histogram[lane:])
-        else:
-            step = 4 if lane + 4 <= len(candidates) and not len(bag.positions) else 1
-            sums.tally_dense(bins, rows, packed, candidates[lane : lane + step], histogram[lane:])
+        step = 4 if lane + 4 <= len(candidates) and not has_sparse else 1
+        if candidates[lane] >> 1 < n_dense:
+            own = candidates[lane : lane + step]
+            sums.tally_dense(bins, rows, packed, own, lanes.histogram[lane:])
         lane += step
+    if has_sparse:
+        sums.tally_sparse(sparse, n_dense, bag, start, packed, total, candidates, lanes)

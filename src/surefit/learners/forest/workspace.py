@@ -55,7 +55,7 @@ class Columns(NamedTuple):
 
 
 class SparseColumns(NamedTuple):
-    """The stored cells twice: their bins by column, and their keys by row."""
+    """The stored cells twice: their bins by column, and their bins and keys by row."""
 
     column_starts: Array
     column_rows: Array
@@ -63,6 +63,7 @@ class SparseColumns(NamedTuple):
     zero_bins: Array
     row_starts: Array
     row_columns: Array
+    row_bins: Array
     row_keys: Array
 
 
@@ -100,6 +101,7 @@ class Lanes(NamedTuple):
     """Scratch for the search, by slot and lane.
 
     candidates: 2 × feature, plus 1 if missing values are to go right.
+    of_feature: the lane of each feature, or LANES if it has none.
     sums: the weight and deviation to the left of each slot, in the latest run.
     merged: the weight to the left over all runs so far, and the two sides' impurity terms.
     best: the rows COST, SLOT and EVENEST.
@@ -107,6 +109,7 @@ class Lanes(NamedTuple):
     """
 
     candidates: Array
+    of_feature: Array
     keys: Array
     histogram: Array
     sums: Array
@@ -123,7 +126,7 @@ class Sapling(NamedTuple):
     counts: of pending nodes, nodes, entries, visits and constant features.
     right_shares: each node's weight, until its right child is visited.
     features: first those known to be constant in the node in hand, then those that it has drawn.
-    seen_at: the latest visit in which each sparse column had a stored cell.
+    places: where each feature stands among them.
     """
 
     pending: Array
@@ -134,7 +137,7 @@ class Sapling(NamedTuple):
     classes: Array
     gains: Array
     features: Array
-    seen_at: Array
+    places: Array
 
 
 class Workspace(NamedTuple):
@@ -150,8 +153,7 @@ def forest_columns(
     data: Dataset, binned: Binned, keyer: Keyer, statistics: list[Array]
 ) -> tuple[Columns, SparseColumns]:
     binner, n_rows = binned.binner, data.n_rows
-    keys = np.empty((n_rows, binner.n_dense), np.int32)
-    keyer.fill_dense(data.features, keys, statistics)
+    keys = keyer.dense_keys(data.features, statistics)
     has_missing = np.zeros(binner.n_features, np.int64)
     if data.features.has_missing_numbers:
         has_missing[: binner.n_ordered] = (
@@ -165,7 +167,7 @@ def forest_columns(
     if binner.sparse is not None:
         edge_starts[binner.n_dense :] = len(edges) + binner.sparse.starts[:-1]
         edges, zero_bins = np.concatenate([edges, binner.sparse.edges]), binner.sparse.zero_bins
-        by_column, by_row = binned.sparse, keyer.sparse_keys(data.features)
+        by_column, by_row = binned.sparse, keyer.sparse_keys(data.features).as_matrix("csr")
     bins, n_bins = np.ascontiguousarray(binned.dense[:, :n_rows].T), binned.n_bins
     return (
         Columns(keys, bins, n_bins, has_missing, edge_starts, edges, scaling, binner.n_ordered),
@@ -175,7 +177,8 @@ def forest_columns(
             by_column.data.astype(np.uint8),
             zero_bins,
             by_row.indptr.astype(np.int64),
-            by_row.indices.astype(np.int32),
+            by_row.indices.astype(np.uint32),
+            by_column.tocsr().data.astype(np.uint8),
             by_row.data.astype(np.int32),
         ),
     )
@@ -205,6 +208,7 @@ def new_workspace(columns: Columns, sparse: SparseColumns, n_classes: int, seed:
         ),
         Lanes(
             candidates=np.zeros(LANES + 1, np.int32),
+            of_feature=np.full(n_features, LANES, np.uint8),
             keys=np.zeros(n_cells, np.int32),
             histogram=np.zeros(n_cells, np.int64),
             sums=np.zeros((2, n_cells), np.int32),
@@ -221,6 +225,6 @@ def new_workspace(columns: Columns, sparse: SparseColumns, n_classes: int, seed:
             classes=np.empty(n_entries, np.int32),
             gains=np.zeros(n_features),
             features=np.empty(n_features, np.int32),
-            seen_at=np.zeros(n_features - n_dense, np.int64),
+            places=np.empty(n_features, np.int32),
         ),
     )

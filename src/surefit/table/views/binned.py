@@ -158,5 +158,5 @@ def binned_by(binner: Binner, features: Features, run: Run, *statistics: Any) ->
         absent: Any = Absent((binner.n_dense, features.n_rows), np.uint8)
         parts = features.parts.build(binned_by, binner, features, run, *statistics)
         return Binned(binner, absent, None, n_bins, is_category, parts)
-    sparse = None if binner.sparse is None else binner.sparse.stored_bins(features.sparse).tocsc()
+    sparse = binner.sparse and binner.sparse.stored_bins(features.sparse).as_matrix("csc")
     return Binned(binner, binner.dense_bins(features, run, statistics), sparse, n_bins, is_category)

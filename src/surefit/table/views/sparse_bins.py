@@ -1,7 +1,7 @@
 """Bins for sparse columns. Only the cells that are not zero are ever looked at or stored."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -9,6 +9,46 @@ import scipy.sparse
 from surefit.core.stored import require, require_array, stored
 from surefit.runtime.kernel import Array, kernel
 from surefit.table.views.bin_edges import EDGE_SLOTS, MOST_BINS, cut_sorted
+
+
+class Cells(NamedTuple):
+    """The stored cells of a sparse matrix, under the names that SciPy's COO form gives them.
+
+    Making one of SciPy's matrices takes longer than predicting a row does.
+    """
+
+    data: Array
+    row: Array
+    col: Array
+    shape: tuple[int, int]
+
+    def as_matrix(self, layout: str) -> Any:
+        return scipy.sparse.coo_array((self.data, (self.row, self.col)), self.shape).asformat(
+            layout
+        )
+
+
+class ColumnPicker:
+    """Takes some columns of CSR matrices, in time that does not depend on their width."""
+
+    def __init__(self, columns: Array) -> None:
+        self._columns = columns
+        self._extent = int(columns.min(initial=0)), int(columns.max(initial=-1))
+
+    @cached_property
+    def _positions(self) -> Array:
+        """The last stands for all later columns."""
+        positions = np.full(self._extent[1] + 2, -1)
+        positions[self._columns] = np.arange(len(self._columns))
+        return positions
+
+    def cells_of(self, matrix: Any) -> Cells:
+        n_rows, width = matrix.shape
+        require(self._extent[0] >= 0 and self._extent[1] < width, "its columns do not match")
+        positions = self._positions.take(matrix.indices, mode="clip")
+        kept = np.flatnonzero(positions >= 0)
+        rows = np.arange(n_rows).repeat(matrix.indptr[1:] - matrix.indptr[:-1])
+        return Cells(matrix.data[kept], rows[kept], positions[kept], (n_rows, len(self._columns)))
 
 
 @stored
@@ -42,12 +82,16 @@ class SparseBins:
         starts = np.concatenate([[0], np.cumsum(sizes[kept])])
         return SparseBins(self.columns[kept], starts, self.edges[np.repeat(is_kept, sizes)])
 
-    def stored_bins(self, matrix: Any) -> Any:
-        """CSR of the bins of the stored cells, over `columns`."""
-        matrix = matrix[:, self.columns]
-        bins = np.empty(matrix.nnz, np.uint8)
-        _bin_cells(matrix.data, matrix.indices.astype(np.int64), self.starts, self.edges, bins)
-        return scipy.sparse.csr_array((bins, matrix.indices, matrix.indptr), shape=matrix.shape)
+    @cached_property
+    def _picker(self) -> ColumnPicker:
+        return ColumnPicker(self.columns)
+
+    def stored_bins(self, matrix: Any) -> Cells:
+        """The bins of the stored cells, over `columns`."""
+        cells = self._picker.cells_of(matrix)
+        bins = np.empty(len(cells.data), np.uint8)
+        _bin_cells(cells.data, cells.col, self.starts, self.edges, bins)
+        return cells._replace(data=bins)
 
 
 def fit_sparse_bins(matrix: Any, max_bins: int) -> SparseBins:
