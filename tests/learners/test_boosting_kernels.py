@@ -108,6 +108,27 @@ def test_sparse_input_gives_the_trees_of_dense_input(early_stopping):
     )
 
 
+@pytest.mark.parametrize(("n_counts", "threads"), [(0, 1), (0, 3), (7, 1), (7, 3)])
+def test_sparse_indicators_give_the_trees_of_dense_ones(n_counts, threads):
+    generator = np.random.default_rng(0)
+    X = 1.0 * (generator.random((4000, 101)) < 0.2)
+    X[:, 50 : 50 + n_counts] *= generator.integers(-1, 3, (4000, n_counts))
+    X[:, 1] += n_counts
+    y = X @ generator.normal(size=101) + 3 * X[:, 1] * X[:, -1] + generator.normal(size=4000)
+    sparse = scipy.sparse.csr_array(X)
+    sparse.data[::50] = 0
+    model, X = GradientBoostingRegressor(10, max_leaf_nodes=8, n_jobs=threads), sparse.toarray()
+    np.testing.assert_allclose(model.fit(sparse, y).predict(sparse), model.fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_a_split_sees_its_share_of_the_features(container):
+    X = np.random.default_rng(0).integers(0, 2, (400, 20))
+    model = GradientBoostingRegressor(400, 1e-6, 2, max_features=0.25).fit(container(X), X[:, 0])
+    _, n_chosen = np.unique(model.model_.trees.splits[:, 0, 1], return_counts=True)
+    assert n_chosen[0] / 400 == pytest.approx(0.25, abs=0.06)
+
+
 @pytest.mark.parametrize(
     ("shape", "options"),
     [

@@ -28,7 +28,7 @@ from surefit.learners.boosting.splits import (
 )
 from surefit.learners.boosting.tile import can_split, leaves_of_search, search_tile
 from surefit.learners.boosting.trees import Trees
-from surefit.learners.boosting.workspace import Columns, Growing, Workspace
+from surefit.learners.boosting.workspace import Columns, Growing, Tiles, Workspace
 from surefit.runtime import team
 from surefit.runtime.kernel import Array, kernel
 from surefit.runtime.maths import below, scramble, uniform
@@ -71,7 +71,7 @@ def _serve(
     stop: int,
 ) -> None:
     """Perform tasks until the trees are done."""
-    posted, tree = UPDATE, first - 1
+    posted, tree, n_shards = UPDATE, first - 1, len(work.shards.spans)
     while True:
         step, task = team.next_task(board, member)
         if task == team.NO_TASK:
@@ -80,7 +80,7 @@ def _serve(
                 return
             arrays = splits[tree], n_splits, values[tree], weights[tree]
             posted = next_step(work, posted, tree, *arrays)
-            team.post(board, posted, _count_tasks(work, posted))
+            team.post(board, posted, _count_tasks(work.tiles, work.growing, posted, n_shards))
         elif step == SEARCH:
             tile, number = divmod(task, _count_searches(work.growing))
             search_tile(work, number, tile, member)
@@ -95,12 +95,11 @@ def _count_searches(growing: Growing) -> int:
 
 
 @kernel(inline=True)
-def _count_tasks(work: Workspace, step: int) -> int:
-    if step == SEARCH:
-        return _count_searches(work.growing) * (len(work.tiles.first_features) - 1)
-    if step == TALLY:
-        return _count_searches(work.growing) * work.tiles.n_dense * len(work.tiles.group_tallies)
-    return len(work.shards.spans)
+def _count_tasks(tiles: Tiles, growing: Growing, step: int, n_shards: int) -> int:
+    if step not in (SEARCH, TALLY):
+        return n_shards
+    n_tiles, n_partial = len(tiles.first_features) - 1, tiles.n_dense * len(tiles.group_tallies)
+    return _count_searches(growing) * (n_tiles if step == SEARCH else n_partial)
 
 
 @kernel
@@ -166,6 +165,7 @@ def next_step(
         status.tree, status.output = tree, tree * len(values) % len(rows.scores)
         status.key, status.n_splits, status.wave = scramble(scramble(rules.seed, 0), tree), 0, -1
         _draw_sketch(growing.sketch, scramble(status.key, -2))
+        _shuffle(histograms.seats, scramble(status.key, -4))
         return MEASURE
     if finished == MEASURE and len(tiles.first_features) == 1:
         for _ in range(n_splits[tree]):
@@ -181,12 +181,12 @@ def next_step(
         status.hessian_scale = np.float32(_INTEGER_RANGE / hessian_total)
         return QUANTISE
     if finished in (QUANTISE, PARTITION):
-        _prepare_searches(work)
+        _prepare_searches(shards.spans, shards.root_sums, growing)
         return TALLY if len(tiles.group_tallies) else SEARCH
     if finished == TALLY:
         return SEARCH
     if finished == SEARCH:
-        is_growing = _split_best_leaves(work, splits)
+        is_growing = _split_best_leaves(rules.wave_share, columns, growing, splits)
         n_splits[tree] = status.n_splits
         return PARTITION if is_growing else SUM
     leaves.set_leaf_values(rules, tree, shards.leaf_sums, status.n_splits + 1, values, weights)
@@ -212,28 +212,31 @@ def _draw_sketch(sketch: Array, key: int) -> None:
         sketch[output] /= np.sqrt(squares / len(sketch))
 
 
+@kernel(inline=True)
+def _shuffle(seats: Array, key: int) -> None:
+    for place in range(len(seats)):
+        other = below(key, place, place + 1)
+        seats[place] = seats[other]
+        seats[other] = place
+
+
 @kernel
-def _prepare_searches(work: Workspace) -> None:
-    """Count the new leaves' rows, give each a histogram, and sample its features."""
-    rules, _, shards, _, _, histograms, growing = work
-    status, states = growing.status[0], growing.leaves
-    if status.wave < 0:
+def _prepare_searches(spans: Array, root_sums: Array, growing: Growing) -> None:
+    """Count the new leaves' rows, and give each a histogram."""
+    states, candidates = growing.leaves, growing.candidates
+    if growing.status[0].wave < 0:
         states[0].sums = states[0].depth = states[0].histogram = 0
-        for shard_sums in shards.root_sums:
-            states[0].sums += shard_sums
+        for each in range(len(spans)):
+            states[0].sums += root_sums[each]
     for number in range(_count_searches(growing)):
         for leaf in leaves_of_search(growing, number):
             if leaf < 0:
                 continue
             states[leaf].rows = 0
-            for spans in shards.spans:
-                states[leaf].rows += spans[leaf, 1] - spans[leaf, 0]
-            for candidates in growing.candidates:
-                candidates[leaf].gain = 0
-            if rules.features_per_split < len(histograms.shuffled):
-                key = scramble(status.key, 2**30 + leaf * 4096 + states[leaf].depth)
-                is_sampled = histograms.is_sampled[leaf]
-                _sample(histograms.shuffled, rules.features_per_split, key, is_sampled)
+            for each in range(len(spans)):
+                states[leaf].rows += spans[each, leaf, 1] - spans[each, leaf, 0]
+            for tile in range(len(candidates)):
+                candidates[tile, leaf].gain = 0
         small, large = leaves_of_search(growing, number)
         if large >= 0:
             # Left leaves keep their parent's number, and so far its histogram.
@@ -241,20 +244,11 @@ def _prepare_searches(work: Workspace) -> None:
             states[small].histogram = max(small, large)
 
 
-@kernel(inline=True)
-def _sample(shuffled: Array, count: int, key: int, is_sampled: Array) -> None:
-    for place in range(len(shuffled)):
-        is_sampled[place] = False
-    for place in range(count):
-        other = place + below(key, place, len(shuffled) - place)
-        shuffled[place], shuffled[other] = shuffled[other], shuffled[place]
-        is_sampled[shuffled[place]] = True
-
-
 @kernel
-def _split_best_leaves(work: Workspace, splits: Array) -> bool:
+def _split_best_leaves(
+    wave_share: float, columns: Columns, growing: Growing, splits: Array
+) -> bool:
     """Make the next wave of splits. False if the tree is then finished."""
-    growing = work.growing
     status, states, best = growing.status[0], growing.leaves, growing.candidates[-1]
     for number in range(_count_searches(growing)):
         for leaf in leaves_of_search(growing, number):
@@ -268,7 +262,7 @@ def _split_best_leaves(work: Workspace, splits: Array) -> bool:
         status.wave_gain, weakest[0] = _WAVE_MARGIN * weakest[0] * per_unit, np.inf
     # Waves shrink again near the end, where the order decides which splits are made at all.
     in_play = min(n_leaves, 2 * (len(states) - n_leaves))
-    for _ in range(max(1, int(in_play * work.rules.wave_share + 0.5))):
+    for _ in range(max(1, int(in_play * wave_share + 0.5))):
         leaf = 0
         for other in range(n_leaves):
             leaf = other if best[other].gain > best[leaf].gain else leaf
@@ -283,7 +277,7 @@ def _split_best_leaves(work: Workspace, splits: Array) -> bool:
         split[OFFSET], split[LIMIT] = chosen.offset, chosen.limit
         left.sums, right.sums = chosen.left_sums, left.sums - chosen.left_sums
         left.depth = right.depth = left.depth + 1
-        adopt_split(work.columns, growing, splits)
+        adopt_split(columns, growing, splits)
     return bool(status.wave < status.n_splits < len(states) - 1)
 
 

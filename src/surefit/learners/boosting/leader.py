@@ -62,7 +62,7 @@ class Leader:
     def add_trees(self, trees: Trees, first: int, stop: int) -> None:
         """As `growth.add_trees`. If a worker is lost, the round in hand is begun again."""
         growing = self._work.growing
-        carried = growing.weakest_gains, growing.leaves, self._work.histograms.shuffled
+        carried = growing.weakest_gains, growing.leaves
         tree = first
         while tree < stop:
             if tree % self._per_round == 0:

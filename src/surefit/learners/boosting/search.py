@@ -51,7 +51,7 @@ def _judge(leaf: Leaf, left_gradient: Any, left_hessian: Any, direction: int) ->
 
 
 @kernel(inline=True)
-def _score_one(leaf: Leaf, left_sums: int, direction: int) -> Any:
+def score_one(leaf: Leaf, left_sums: int, direction: int) -> Any:
     gradient, hessian = np.float32(gradient_of(left_sums)), np.float32(hessian_of(left_sums))
     score, is_allowed = _judge(leaf, gradient, hessian, direction)
     return score if is_allowed else np.float32(-1)
@@ -114,9 +114,9 @@ def random_threshold(
             low = middle + 1
         else:
             high = middle
-    if low and _score_one(leaf, cumulative[low] - moved, 0) < 0:
+    if low and score_one(leaf, cumulative[low] - moved, 0) < 0:
         low -= 1
-    return _score_one(leaf, cumulative[low] - moved, direction), low
+    return score_one(leaf, cumulative[low] - moved, direction), low
 
 
 @kernel
@@ -148,7 +148,7 @@ def best_levels(leaf: Leaf, cumulative: Array, scratch: Array) -> tuple[Any, int
             bits |= 1 << level
             if 2 * hessian_of(sums) > hessian_of(cumulative[-1]):
                 break
-            score = _score_one(leaf, sums, 0)
+            score = score_one(leaf, sums, 0)
             if score > best_score:
                 best_score, best_bits, best_sums = score, bits, sums
     return best_score, best_bits, best_sums

@@ -1,6 +1,6 @@
 """The arrays that the steps of growing a tree share. All are allocated once, before the first."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -104,14 +104,20 @@ class Tiles(NamedTuple):
 
 
 class Histograms(NamedTuple):
+    """From `first_indicator` on, a feature has a single cell: the sums of its upper bin.
+
+    Words and one-hot columns are such, and so take an eighth of the memory and of the time.
+    """
+
+    first_indicator: int
     offsets: Array  # (features + 1,): where each feature's bins start
     n_bins: Array
     is_category: Array
     directions: Array  # of monotone constraints
     cumulative: Array  # (leaves, all bins): sums up to and including each bin
     is_alive: Array  # (leaves, features): whether a split of the feature is still possible
-    is_sampled: Array  # (leaves, features)
-    shuffled: Array  # the feature numbers, for sampling
+    seats: Array  # each feature's place in a ring, of which a leaf may use a stretch
+    indicator_scratch: Array  # (members, indicators)
     level_scratch: Array  # (members, 2, 32)
 
 
@@ -168,7 +174,7 @@ def new_workspace(
     sums_per_leaf = 1 + RESIDUAL_BINS if rules.loss.kind == QUANTILE else 4
     shards = _new_shards(first_row, n_rows, (width, n_leaves, sums_per_leaf), members)
     histograms = _new_histograms(binned, plan.directions, n_leaves if searches else 0, members)
-    tiles = _new_tiles(binned, histograms.offsets, shards.starts, n_leaves, members, run, searches)
+    tiles = _new_tiles(binned, histograms, shards.starts, n_leaves, members, run, searches)
     growing = Growing(
         status=np.zeros(1, STATUS),
         leaves=np.zeros(n_leaves, LEAF_STATE),
@@ -220,9 +226,12 @@ def _new_columns(binned: Binned, n_leaves: int) -> Columns:
 
 
 def _new_histograms(binned: Binned, directions: Array, n_leaves: int, members: int) -> Histograms:
-    padded = -(-binned.n_bins // SCAN_LANES) * SCAN_LANES
-    n_features = len(padded)
+    padded, cut = -(-binned.n_bins // SCAN_LANES) * SCAN_LANES, binned.binner.sparse
+    n_features, n_indicators = len(padded), 0 if cut is None else int(cut.is_indicator.sum())
+    padded[n_features - n_indicators :] = 1
+    padded[-1:] += -n_indicators % SCAN_LANES
     return Histograms(
+        first_indicator=n_features - n_indicators,
         offsets=np.concatenate([[0], np.cumsum(padded)]),
         n_bins=binned.n_bins,
         # Two levels and a missing one can be divided in every way by a threshold.
@@ -230,15 +239,15 @@ def _new_histograms(binned: Binned, directions: Array, n_leaves: int, members: i
         directions=directions,
         cumulative=aligned((n_leaves, int(padded.sum())), np.int64),
         is_alive=np.ones((n_leaves, n_features), bool),
-        is_sampled=np.ones((n_leaves, n_features), bool),
-        shuffled=np.arange(n_features),
+        seats=np.arange(n_features),
+        indicator_scratch=np.zeros((members, n_indicators + SCAN_LANES), np.int64),
         level_scratch=np.zeros((members, 2, 32)),
     )
 
 
 def _new_tiles(
     binned: Binned,
-    offsets: Array,
+    histograms: Histograms,
     shard_starts: Array,
     n_leaves: int,
     members: int,
@@ -264,9 +273,7 @@ def _new_tiles(
     )
     sparse_starts, sparse_cells = np.empty((0, n_rows + 1), np.int64), np.empty(0, np.uint32)
     if searches and binned.sparse is not None and binned.sparse.shape[1]:
-        stops, sparse_starts, sparse_cells = _sparse_tiles(
-            binned.sparse, offsets[n_dense:], members
-        )
+        stops, sparse_starts, sparse_cells = _sparse_tiles(binned, histograms, members)
         first_features = np.concatenate([first_features, n_dense + stops])
     tally = TILE_WIDTH * TALLY_STRIDE
     return Tiles(
@@ -294,15 +301,25 @@ def _lay_out_by_row(
                     tile_cells[unsigned(row * row_bytes + lane)] = column[unsigned(row)]
 
 
-def _sparse_tiles(by_column: Any, offsets: Array, n_tiles: int) -> tuple[Array, Array, Array]:
+def _sparse_tiles(
+    binned: Binned, histograms: Histograms, n_tiles: int
+) -> tuple[Array, Array, Array]:
     """Divide sparse features into tiles of about equal work, each stored by row."""
-    # A split reads only its smaller side's cells, but every bin.
-    work = by_column.indptr + 40 * (offsets - offsets[0])
-    stops = np.unique(np.searchsorted(work, work[-1] * np.arange(1, n_tiles + 1) // n_tiles))
+    by_column, n_dense = binned.sparse.copy(), binned.binner.n_dense
+    offsets, first_indicator = histograms.offsets[n_dense:], histograms.first_indicator - n_dense
+    # An indicator's upper bin is number 2, and the rows of its lower one are not tallied.
+    of_indicators = by_column.data[by_column.indptr[first_indicator] :]
+    of_indicators *= of_indicators == 2
+    by_column.eliminate_zeros()
+    shifts = offsets[:-1] - 2 * (np.arange(len(offsets) - 1) >= first_indicator)
+    # A tile holds whole vectors. A split reads only its smaller side's cells, but every bin.
+    ends = np.flatnonzero(offsets % SCAN_LANES == 0)
+    work = (by_column.indptr + 40 * (offsets - offsets[0]))[ends]
+    stops = np.unique(ends[np.searchsorted(work, work[-1] * np.arange(1, n_tiles + 1) // n_tiles)])
     starts, cells, n_cells = [], [], 0
     for first, stop in zip([0, *stops[:-1]], stops, strict=True):
         by_row = by_column[:, first:stop].tocsr()
         starts.append(by_row.indptr.astype(np.int64) + n_cells)
-        cells.append((offsets[first + by_row.indices] + by_row.data).astype(np.uint32))
+        cells.append((shifts[first + by_row.indices] + by_row.data).astype(np.uint32))
         n_cells += by_row.nnz
     return stops, np.array(starts), np.concatenate(cells)

@@ -75,12 +75,17 @@ class SparseBins:
         negatives = np.concatenate([[0], np.cumsum(self.edges < 0)])
         return (1 + np.diff(negatives[self.starts])).astype(np.uint8)
 
+    @property
+    def is_indicator(self) -> Array:
+        """Whether each column has just two bins: zero's, and one above it."""
+        return np.asarray((self.n_bins == 3) & (self.zero_bins == 1))
+
     def keeping(self, kept: Array) -> "SparseBins":
-        """The same bins for the columns at the ascending positions `kept`."""
-        sizes = np.diff(self.starts)
-        is_kept = np.isin(np.arange(len(sizes)), kept)
-        starts = np.concatenate([[0], np.cumsum(sizes[kept])])
-        return SparseBins(self.columns[kept], starts, self.edges[np.repeat(is_kept, sizes)])
+        """The same bins for the columns at the positions `kept`."""
+        sizes = np.diff(self.starts)[kept]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        edges = np.arange(starts[-1]) + np.repeat(self.starts[kept] - starts[:-1], sizes)
+        return SparseBins(self.columns[kept], starts, self.edges[edges])
 
     @cached_property
     def _picker(self) -> ColumnPicker:
@@ -95,6 +100,7 @@ class SparseBins:
 
 
 def fit_sparse_bins(matrix: Any, max_bins: int) -> SparseBins:
+    """Bins for the columns that vary, with the indicators last."""
     by_column = matrix.tocsc()
     filled = np.diff(by_column.indptr)
     # One zero stands for all of a column's zeros, since a repeated value earns one bin at most.
@@ -106,7 +112,8 @@ def fit_sparse_bins(matrix: Any, max_bins: int) -> SparseBins:
     scratch = np.empty(EDGE_SLOTS)
     _cut_columns(values[np.lexsort([values, owners])], bounds, max_bins, starts, edges, scratch)
     every_column = SparseBins(np.arange(len(filled)), starts, edges[: starts[-1]].copy())
-    return every_column.keeping(np.flatnonzero(np.diff(starts)))
+    order = every_column.is_indicator.argsort(kind="stable")
+    return every_column.keeping(order[np.diff(starts)[order] > 0])
 
 
 @kernel
