@@ -32,10 +32,10 @@ def search_leaf(
     """Record the leaf's best split among the features `first` to `stop`. The first wins a tie."""
     status, state = growing.status[0], growing.leaves[leaf_number]
     leaf = _leaf_of(rules, state, status.hessian_scale)
-    undivided = float(leaf.gradient) ** 2 / (leaf.hessian + leaf.l2)
+    undivided = np.float64(leaf.gradient) * leaf.gradient / (leaf.hessian + leaf.l2)
     cumulative, offsets = histograms.cumulative[state.histogram], histograms.offsets
     is_alive = histograms.is_alive[state.histogram]
-    key = scramble(status.key, 2**20 + leaf_number * 4096 + state.depth)
+    key = scramble(status.key, (1 << 20) + leaf_number * 4096 + state.depth)
     is_random = uniform(status.key, -3) < rules.random_share
     seats, first_indicator = histograms.seats, histograms.first_indicator
     stretch = below(key, -1, len(seats)), rules.features_per_split, len(seats)

@@ -96,10 +96,10 @@ def _count_searches(growing: Growing) -> int:
 
 @kernel(inline=True)
 def _count_tasks(tiles: Tiles, growing: Growing, step: int, n_shards: int) -> int:
-    if step not in (SEARCH, TALLY):
-        return n_shards
-    n_tiles, n_partial = len(tiles.first_features) - 1, tiles.n_dense * len(tiles.group_tallies)
-    return _count_searches(growing) * (n_tiles if step == SEARCH else n_partial)
+    n_searches = _count_searches(growing)
+    if step == SEARCH:
+        return n_searches * (len(tiles.first_features) - 1)
+    return n_searches * tiles.n_dense * len(tiles.group_tallies) if step == TALLY else n_shards
 
 
 @kernel
@@ -180,7 +180,7 @@ def next_step(
         status.gradient_scale = np.float32(_INTEGER_RANGE / gradient_total)
         status.hessian_scale = np.float32(_INTEGER_RANGE / hessian_total)
         return QUANTISE
-    if finished in (QUANTISE, PARTITION):
+    if (finished == QUANTISE) | (finished == PARTITION):
         _prepare_searches(shards.spans, shards.root_sums, growing)
         return TALLY if len(tiles.group_tallies) else SEARCH
     if finished == TALLY:
@@ -207,7 +207,7 @@ def _draw_sketch(sketch: Array, key: int) -> None:
         mean += sketch[output] / len(sketch)
     for output in range(len(sketch)):
         sketch[output] -= mean
-        squares += sketch[output] ** 2
+        squares += sketch[output] * sketch[output]
     for output in range(len(sketch)):
         sketch[output] /= np.sqrt(squares / len(sketch))
 
@@ -257,7 +257,7 @@ def _split_best_leaves(
                     best[leaf] = candidates[leaf]
     status.wave, n_leaves = status.n_splits, status.n_splits + 1
     least_gain, weakest = 0.0, growing.weakest_gains[status.output :]
-    per_unit = status.gradient_scale**2 / status.hessian_scale
+    per_unit = status.gradient_scale * status.gradient_scale / status.hessian_scale
     if n_leaves == 1:
         status.wave_gain, weakest[0] = _WAVE_MARGIN * weakest[0] * per_unit, np.inf
     # Waves shrink again near the end, where the order decides which splits are made at all.

@@ -31,9 +31,8 @@ def sum_by_leaf(
     sums: Array,
 ) -> None:
     """Fill `sums[output, leaf]` with the leaf's weight, then its derivatives or residuals."""
-    flat = sums.reshape(sums.size)
-    for cell in range(len(flat)):
-        flat[cell] = 0
+    for cell in range(sums.size):
+        sums.flat[cell] = 0
     if rules.loss.kind == QUANTILE:
         for row in range(start, stop):
             residual = np.float32(rows.target[row] - rows.scores[0, row])
@@ -57,7 +56,7 @@ def sum_by_leaf(
                     store(scratch, at, load(scratch, at, 4) + vector_of(terms))
         for cell in range(sums.shape[1] * SUM_COPIES):
             at = (output * sums.shape[1] + cell // SUM_COPIES) * 4
-            store(flat, at, load(flat, at, 4) + load(scratch, cell * 4, 4))
+            store(sums, at, load(sums, at, 4) + load(scratch, cell * 4, 4))
             store(scratch, cell * 4, splat(0.0, 4))
 
 
@@ -82,11 +81,9 @@ def set_leaf_values(
     """Merge the shards' sums into the first, in order, and take each leaf's shrunken step."""
     rate = min(rules.learning_rate + tree * rules.rate_rise, rules.highest_rate)
     sums = sums_by_shard[0]
-    merged = sums.reshape(sums.size)
     for shard in range(1, len(sums_by_shard)):
-        part = sums_by_shard[shard].reshape(sums.size)
-        for cell in range(len(merged)):
-            merged[cell] += part[cell]
+        for cell in range(sums.size):
+            sums.flat[cell] += sums_by_shard.flat[shard * sums.size + cell]
     for leaf in range(n_leaves):
         weights[leaf] = sums[0, leaf, _WEIGHT]
     for output in range(len(values)):

@@ -36,11 +36,10 @@ def rank_levels(
 
     The tree then treats a category as a number. Ordering again at every node would cost time, and
     fit noise in small nodes. With more than two classes, each class counts as a random amount.
+    `tallies` must hold zeros.
     """
     first = columns.n_ordered
     total_weight = total = 0.0
-    for cell in range(tallies.size):
-        tallies.reshape(-1)[cell] = 0
     for row in bag.rows[:n_rows]:
         weight, amount = bag.samples[row, 0], bag.samples[row, 1]
         if n_classes > 2:

@@ -35,20 +35,16 @@ from surefit.table.views.bin_edges import MISSING_BIN
 _CELLS_PER_CALL = 10_000_000
 
 
-@kernel
 def plant(tree: Sapling, n_rows: int, n_classes: int) -> None:
     """Start a tree. Its first entries are the pure leaves."""
-    for feature in range(len(tree.features)):
-        tree.features[feature], tree.places[feature], tree.gains[feature] = feature, feature, 0
-    for entry in range(n_classes):
-        tree.values[entry], tree.classes[entry] = entry if n_classes == 2 else 1, entry
+    tree.features[:] = tree.places[:] = np.arange(len(tree.features))
+    tree.gains[:] = tree.counts[:] = tree.right_shares[0] = 0
+    tree.classes[:n_classes] = np.arange(n_classes)
+    tree.values[:n_classes] = (0, 1) if n_classes == 2 else 1
     # A root that stays a leaf is reached through a node that leads nowhere else.
     tree.nodes[CODE], tree.nodes[TEST], tree.nodes[RIGHT] = 0, HIGHEST_KEY, -1
-    tree.right_shares[0] = 0
-    tree.counts[N_PENDING] = tree.counts[N_NODES] = tree.counts[N_VISITS] = 0
-    tree.counts[N_CONSTANT] = 0
-    tree.counts[N_ENTRIES] = n_classes
-    _push(tree, 0, n_rows, 0, LEFT)
+    tree.pending[0] = 0, n_rows, 0, LEFT, 0
+    tree.counts[N_PENDING], tree.counts[N_ENTRIES] = 1, n_classes
 
 
 @kernel(inline=True)

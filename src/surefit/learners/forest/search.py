@@ -30,12 +30,13 @@ from surefit.runtime.maths import below
 _FEW_SLOTS = 128
 # Up to this many rows, comparing all pairs is about as fast as a histogram, and it is exact.
 _PAIRED_ROWS = 64
+_PAIRS, _MOST_PAIRS = _PAIRED_ROWS**2, MOST_PAIRED_ROWS**2
 
 
 @kernel(inline=True)
 def is_small(n_rows: int, n_runs: int) -> bool:
     """Whether pairs may be compared. Each class costs a pass over all bins, so classes help."""
-    return n_rows * n_rows <= min(_PAIRED_ROWS**2 + 2000 * (n_runs - 1), MOST_PAIRED_ROWS**2)
+    return n_rows * n_rows <= min(_PAIRS + 2000 * (n_runs - 1), _MOST_PAIRS)
 
 
 @kernel(inline=True)
@@ -58,7 +59,7 @@ def best_split(
         mix += float(run_weight) * weight
         weight += run_weight
     totals = weight, node.runs[0, 1] >> bits
-    undivided = (mix if n_runs > 1 else -(float(totals[1]) ** 2)) / weight
+    undivided = (mix if n_runs > 1 else -float(totals[1]) * totals[1]) / weight
     least = max(1, int(least_share * weight))
     if len(bag.positions):
         _set_aside_absent(sparse, tree, rows, columns.keys.shape[1])
