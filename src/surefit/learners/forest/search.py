@@ -92,19 +92,11 @@ def best_split(
             begin, weight_before = end, weight_before + weights[0]
         first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
         sums.best_slots(lanes, n_slots, n_runs > 1, totals, least, first_lot)
+        n_lacking = _count_varying(columns, tree, lanes, n_lanes, is_paired, n_lacking)
         best_lane = -1
         for lane in range(n_lanes):
-            feature, is_new = candidates[lane] >> 1, not candidates[lane] & 1
-            lanes.of_feature[unsigned(feature)] = LANES
-            is_exact = is_paired | (columns.n_bins[unsigned(feature)] <= _FEW_SLOTS)
-            if is_new & is_exact & (lanes.best[EVENEST, lane] == 0):
-                _move(tree, feature, tree.counts[N_CONSTANT])
-                tree.counts[N_CONSTANT] += 1
-                continue
-            n_lacking -= is_new
-            if (n_lacking >= 0) | (best_cost == np.inf):
-                best_lane = lane if lanes.best[COST, lane] < best_cost else best_lane
-                best_cost = min(best_cost, lanes.best[COST, lane])
+            best_lane = lane if lanes.best[COST, lane] < best_cost else best_lane
+            best_cost = min(best_cost, lanes.best[COST, lane])
         if best_lane >= 0:
             best_candidate, best_low = candidates[best_lane], int(lanes.best[SLOT, best_lane])
             is_key = is_paired
@@ -119,6 +111,28 @@ def best_split(
 def _pairs_pay(n_rows: int, n_runs: int, n_slots: int) -> bool:
     """By a rough count of the operations of either way."""
     return (n_slots > _FEW_SLOTS) | (n_rows * (n_rows + 5 * n_runs) < (10 * n_slots + 200) * n_runs)
+
+
+@kernel(inline=True)
+def _count_varying(
+    columns: Columns, tree: Sapling, lanes: Lanes, n_lanes: int, is_paired: bool, n_lacking: int
+) -> int:
+    """Set the constant features aside, and rule out any spare ones. Returns how many still lack."""
+    has_split = False
+    for lane in range(n_lanes):
+        feature, is_new = lanes.candidates[lane] >> 1, not lanes.candidates[lane] & 1
+        lanes.of_feature[unsigned(feature)] = LANES
+        if lanes.best[EVENEST, lane] == 0 and is_new:
+            # Rows that share a bin may still differ, unless each value has its own.
+            if is_paired or columns.n_bins[unsigned(feature)] <= _FEW_SLOTS:
+                _move(tree, feature, tree.counts[N_CONSTANT])
+                tree.counts[N_CONSTANT] += 1
+                continue
+        n_lacking -= is_new
+        if (n_lacking < 0) & has_split:
+            lanes.best[COST, lane] = np.inf
+        has_split |= lanes.best[COST, lane] < np.inf
+    return n_lacking
 
 
 @kernel(inline=True)
