@@ -1,6 +1,6 @@
 """The rows that one tree sees, and the order in which it puts each category's levels."""
 
-from surefit.learners.forest.workspace import N_CODES, Bag, Columns
+from surefit.learners.forest.workspace import N_CODES, Bag, Columns, bin_cell
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import below, scramble, uniform
 
@@ -66,4 +66,6 @@ def rank_levels(
     for row in bag.rows[:n_rows]:
         for category in range(len(tallies)):
             code = unsigned(columns.keys[row, first + category])
-            columns.bins[row, first + category] = bag.level_ranks[category, code]
+            columns.bins.cells[bin_cell(columns.bins, row, first + category)] = bag.level_ranks[
+                category, code
+            ]

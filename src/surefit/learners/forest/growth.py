@@ -25,6 +25,7 @@ from surefit.learners.forest.workspace import (
     Sapling,
     SparseColumns,
     Workspace,
+    bin_cell,
 )
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import scramble, uniform
@@ -72,7 +73,7 @@ def grow(work: Workspace, rules: Rules, key: int) -> bool:
         if link % NODE_FIELDS == RIGHT:
             parent = link // NODE_FIELDS
             tree.right_shares[parent] = min(1.0, weight / tree.right_shares[parent])
-        n_runs = _find_runs(bag.samples, rows, node.runs, rules.n_classes > 2)
+        n_runs = _find_runs(node, len(rows), rules.n_classes > 2 and spread > 0)
         candidate, low, gain, is_paired = -1, 0, 0.0, False
         is_large_enough = len(rows) >= max(rules.min_split_rows, 2 * rules.min_leaf_rows)
         least_share = max(
@@ -134,12 +135,13 @@ def _summarise(samples: Array, rows: Array, node: Node) -> tuple[float, float, f
 
 
 @kernel(inline=True)
-def _find_runs(samples: Array, rows: Array, runs: Array, is_by_class: bool) -> int:
+def _find_runs(node: Node, n_rows: int, is_by_class: bool) -> int:
     n_runs = 0
-    for position in range(1, len(rows) if is_by_class else 0):
-        runs[unsigned(n_runs), 0] = position
-        n_runs += samples[rows[position], 1] != samples[rows[position - 1], 1]
-    runs[n_runs, 0] = len(rows)
+    for position in range(1, n_rows if is_by_class else 0):
+        if node.deviations[unsigned(position)] != node.deviations[unsigned(position - 1)]:
+            node.runs[unsigned(n_runs), 0] = position
+            n_runs += 1
+    node.runs[n_runs, 0] = n_rows
     return n_runs + 1
 
 
@@ -205,11 +207,13 @@ def _choose_slots(
     candidate: int,
     slots: Array,
 ) -> None:
-    rows, column = bag.rows[start:stop], (candidate >> 1) - columns.bins.shape[1]
+    rows, column = bag.rows[start:stop], (candidate >> 1) - columns.keys.shape[1]
     if column < 0:
         missing_slot = LAST_SLOT if candidate & 1 else MISSING_BIN
         for position in range(len(rows)):
-            slot = np.int64(columns.bins[rows[position], unsigned(candidate >> 1)])
+            slot = np.int64(
+                columns.bins.cells[bin_cell(columns.bins, rows[position], candidate >> 1)]
+            )
             slots[position] = missing_slot if slot == MISSING_BIN else slot
         return
     for position in range(len(rows)):

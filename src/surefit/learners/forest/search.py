@@ -22,6 +22,7 @@ from surefit.learners.forest.workspace import (
     Sapling,
     SparseColumns,
     Workspace,
+    bin_cell,
 )
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import below
@@ -87,7 +88,7 @@ def best_split(
                     sums.merge_pairs(lanes, n_slots, weights)
             else:
                 packed = node.packed[begin:end]
-                _tally(columns.bins, sparse, bag, start + begin, packed, total, candidates, lanes)
+                _tally(columns, sparse, bag, start + begin, packed, total, candidates, lanes)
                 sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
             begin, weight_before = end, weight_before + weights[0]
         first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
@@ -119,28 +120,27 @@ def _count_varying(
 ) -> int:
     """Set the constant features aside, and rule out any spare ones. Returns how many still lack."""
     has_split = False
-    for lane in range(n_lanes):
+    for lane in range(unsigned(n_lanes)):
         feature, is_new = lanes.candidates[lane] >> 1, not lanes.candidates[lane] & 1
         lanes.of_feature[unsigned(feature)] = LANES
         if lanes.best[EVENEST, lane] == 0 and is_new:
             # Rows that share a bin may still differ, unless each value has its own.
             if is_paired or columns.n_bins[unsigned(feature)] <= _FEW_SLOTS:
-                _move(tree, feature, tree.counts[N_CONSTANT])
+                _swap(tree, np.int64(tree.places[feature]), tree.counts[N_CONSTANT])
                 tree.counts[N_CONSTANT] += 1
                 continue
         n_lacking -= is_new
-        if (n_lacking < 0) & has_split:
+        if n_lacking < 0 and has_split:
             lanes.best[COST, lane] = np.inf
         has_split |= lanes.best[COST, lane] < np.inf
     return n_lacking
 
 
 @kernel(inline=True)
-def _move(tree: Sapling, feature: int, place: int) -> None:
-    """Swap a feature with the one at `place`."""
-    other, old_place = tree.features[unsigned(place)], tree.places[unsigned(feature)]
-    tree.features[unsigned(place)], tree.places[unsigned(feature)] = feature, place
-    tree.features[unsigned(old_place)], tree.places[unsigned(other)] = other, old_place
+def _swap(tree: Sapling, place: int, other_place: int) -> None:
+    feature, other = tree.features[unsigned(place)], tree.features[unsigned(other_place)]
+    tree.features[unsigned(place)], tree.features[unsigned(other_place)] = other, feature
+    tree.places[unsigned(other)], tree.places[unsigned(feature)] = place, other_place
 
 
 @kernel(inline=True)
@@ -160,9 +160,10 @@ def _set_aside_absent(sparse: SparseColumns, tree: Sapling, rows: Array, n_dense
 @kernel(inline=True)
 def _keep(tree: Sapling, feature: int, first_kept: int) -> int:
     """Add a feature to those kept at the end, unless it is there or known to be constant."""
-    if not tree.counts[N_CONSTANT] <= tree.places[unsigned(feature)] < first_kept:
+    place = np.int64(tree.places[unsigned(feature)])
+    if not tree.counts[N_CONSTANT] <= place < first_kept:
         return first_kept
-    _move(tree, feature, first_kept - 1)
+    _swap(tree, place, first_kept - 1)
     return first_kept - 1
 
 
@@ -173,11 +174,12 @@ def _draw(
     """Draw more features, as far as lanes allow. Returns how many are drawn, and the lanes used."""
     n_features, n_lanes = len(tree.features), 0
     for draw in range(n_drawn, min(n_features, n_drawn + n_wanted)):
-        feature = tree.features[unsigned(draw + below(key, draw, n_features - draw))]
+        place = draw + below(key, draw, n_features - draw)
+        feature = tree.features[unsigned(place)]
         n_sides = 1 + columns.has_missing[unsigned(feature)]
         if n_lanes + n_sides > LANES:
             break
-        _move(tree, feature, draw)
+        _swap(tree, place, draw)
         lanes.of_feature[unsigned(feature)] = n_lanes
         lanes.candidates[unsigned(n_lanes)] = 2 * feature
         lanes.candidates[unsigned(n_lanes + 1)] = 2 * feature + 1
@@ -196,7 +198,8 @@ def _gather_keys(
         feature = lanes.candidates[lane] >> 1
         # A category is ordered by this tree's ranks, which are its bins.
         for position in range(len(rows) if feature >= columns.n_ordered else 0):
-            key = columns.bins[rows[position], unsigned(feature)] if feature < n_dense else 0
+            cell = bin_cell(columns.bins, rows[position], feature)
+            key = columns.bins.cells[cell] if feature < n_dense else 0
             lanes.keys[unsigned(position * LANES + lane)] = key
     if len(sparse.zero_bins):
         sums.gather_sparse_keys(sparse, rows, lanes.of_feature[n_dense:], lanes.keys)
@@ -204,7 +207,7 @@ def _gather_keys(
 
 @kernel(inline=True)
 def _tally(
-    bins: Array,
+    columns: Columns,
     sparse: SparseColumns,
     bag: Bag,
     start: int,
@@ -213,13 +216,13 @@ def _tally(
     candidates: Array,
     lanes: Lanes,
 ) -> None:
-    rows, n_dense, lane = bag.rows[start : start + len(packed)], bins.shape[1], 0
+    rows, n_dense, lane = bag.rows[start : start + len(packed)], columns.keys.shape[1], 0
     has_sparse = len(sparse.zero_bins) > 0
     while lane < len(candidates):
         step = 4 if lane + 4 <= len(candidates) and not has_sparse else 1
         if candidates[lane] >> 1 < n_dense:
             own = candidates[lane : lane + step]
-            sums.tally_dense(bins, rows, packed, own, lanes.histogram[lane:])
+            sums.tally_dense(columns.bins, rows, packed, own, lanes.histogram[lane:])
         lane += step
     if has_sparse:
         sums.tally_sparse(sparse, n_dense, bag, start, packed, total, candidates, lanes)

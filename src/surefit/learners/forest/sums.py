@@ -24,7 +24,7 @@ from surefit.learners.forest.workspace import (
     Lanes,
     SparseColumns,
 )
-from surefit.runtime.kernel import Array, kernel, unsigned
+from surefit.runtime.kernel import Array, Strided, kernel, unsigned
 from surefit.runtime.simd import convert, load, reinterpret, select, splat, store, vector_of
 
 
@@ -91,19 +91,20 @@ def sum_by_pairs(
 
 @kernel
 def tally_dense(
-    bins: Array, rows: Array, packed: Array, candidates: Array, histogram: Array
+    bins: Strided, rows: Array, packed: Array, candidates: Array, histogram: Array
 ) -> None:
     """Tally one feature, or four at once if that many `candidates` are given."""
-    a = unsigned(candidates[0] >> 1)
+    step, a = unsigned(bins.row_step), bins.cells[(candidates[0] >> 1) * bins.column_step :]
     if len(candidates) == 1:
         for position in range(len(rows)):
-            histogram[unsigned(bins[rows[position], a]) * unsigned(LANES)] += packed[position]
+            histogram[unsigned(a[rows[position] * step]) * unsigned(LANES)] += packed[position]
         return
-    b, c = unsigned(candidates[1] >> 1), unsigned(candidates[2] >> 1)
-    d = unsigned(candidates[3] >> 1)
+    b = bins.cells[(candidates[1] >> 1) * bins.column_step :]
+    c = bins.cells[(candidates[2] >> 1) * bins.column_step :]
+    d = bins.cells[(candidates[3] >> 1) * bins.column_step :]
     for position in range(len(rows)):
-        row, amount = bins[rows[position]], packed[position]
-        bin_a, bin_b, bin_c, bin_d = row[a], row[b], row[c], row[d]
+        row, amount = rows[position] * step, packed[position]
+        bin_a, bin_b, bin_c, bin_d = a[row], b[row], c[row], d[row]
         histogram[unsigned(np.int64(bin_a) * LANES)] += amount
         histogram[unsigned(np.int64(bin_b) * LANES + 1)] += amount
         histogram[unsigned(np.int64(bin_c) * LANES + 2)] += amount

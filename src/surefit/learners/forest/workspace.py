@@ -7,7 +7,7 @@ import scipy.sparse
 
 from surefit.learners.forest.keys import Keyer
 from surefit.learners.forest.nodes import NODE_FIELDS
-from surefit.runtime.kernel import Array
+from surefit.runtime.kernel import Array, Strided, kernel, unsigned
 from surefit.table.dataset import Dataset
 from surefit.table.views.bin_edges import EDGE_SLOTS, MISSING_BIN
 from surefit.table.views.binned import MOST_NATIVE_LEVELS, Binned
@@ -19,6 +19,8 @@ LAST_SLOT = 256
 MOST_PAIRED_ROWS = 256
 N_CODES = MOST_NATIVE_LEVELS + 1
 N_LOTS = 4096
+# With fewer rows than this, a node's bins lie in fewer cache lines by column than by row.
+_ROWS_PER_FEATURE_OF_WIDE = 32
 # The bits of a packed sum that hold the weight, and as many again the deviation.
 SMALL_BITS, LARGE_BITS = 16, 32
 N_PENDING, N_NODES, N_ENTRIES, N_VISITS, N_CONSTANT = range(5)
@@ -45,13 +47,19 @@ class Columns(NamedTuple):
     """
 
     keys: Array
-    bins: Array
+    bins: Strided
     n_bins: Array
     has_missing: Array
     edge_starts: Array
     edges: Array
     scaling: Array
     n_ordered: int
+
+
+@kernel(inline=True)
+def bin_cell(bins: Strided, row: int, feature: int) -> int:
+    """Where a row's bin stands in `bins.cells`."""
+    return unsigned(row * bins.row_step + feature * bins.column_step)
 
 
 class SparseColumns(NamedTuple):
@@ -168,7 +176,11 @@ def forest_columns(
         edge_starts[binner.n_dense :] = len(edges) + binner.sparse.starts[:-1]
         edges, zero_bins = np.concatenate([edges, binner.sparse.edges]), binner.sparse.zero_bins
         by_column, by_row = binned.sparse, keyer.sparse_keys(data.features).as_matrix("csr")
-    bins, n_bins = np.ascontiguousarray(binned.dense[:, :n_rows].T), binned.n_bins
+    n_bins = binned.n_bins
+    if n_rows < _ROWS_PER_FEATURE_OF_WIDE * binner.n_dense:
+        bins = Strided(binned.dense.ravel(), 1, binned.dense.shape[1])
+    else:
+        bins = Strided(binned.dense[:, :n_rows].T.flatten(), binner.n_dense, 1)
     return (
         Columns(keys, bins, n_bins, has_missing, edge_starts, edges, scaling, binner.n_ordered),
         SparseColumns(
@@ -188,9 +200,11 @@ def new_workspace(columns: Columns, sparse: SparseColumns, n_classes: int, seed:
     (n_rows, n_dense), n_features = columns.keys.shape, len(columns.n_bins)
     n_categories, n_cells = n_dense - columns.n_ordered, (LAST_SLOT + 8) * LANES
     n_entries = n_rows + n_classes
-    return Workspace(
+    if n_categories:
         # Each tree writes its own ranks over the categories' bins.
-        columns._replace(bins=columns.bins.copy()) if n_categories else columns,
+        columns = columns._replace(bins=columns.bins._replace(cells=columns.bins.cells.copy()))
+    return Workspace(
+        columns,
         sparse,
         Bag(
             rows=np.empty(n_rows + 1, np.uint32),
