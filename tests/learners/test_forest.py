@@ -66,6 +66,20 @@ def test_a_full_tree_returns_its_training_targets(n_classes, options, is_sparse)
     assert (one_tree(n_classes, **options).fit(X, y, weights).predict(X) == y).all()
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("n_rows", [30, 600])
+def test_words_are_searched_beside_numbers_with_gaps(n_rows):
+    generator = np.random.default_rng(0)
+    words = generator.choice([f"word{n}" for n in range(12)], (600, 5))
+    numbers = np.where(generator.random((600, 3)) < 0.2, np.nan, generator.random((600, 3)))
+    numbers = numbers.round(1)
+    frame = pl.DataFrame(numbers).with_columns(text=pl.Series(map(" ".join, words)))
+    y, weights = (words == "word7").any(axis=1) + 2 * (numbers[:, 1] > 0.5), np.arange(600) < n_rows
+    model = one_tree(4, max_depth=2).fit(frame, y, weights)
+    assert (model.predict(frame) == y)[weights].all()
+    assert len(model.model_.keyer.sparse_columns) == 1
+
+
 @pytest.mark.parametrize(
     "X", [1.7e9 + np.arange(500.0), 1e200 * np.arange(500.0), 1e-200 * np.arange(500.0)]
 )

@@ -1,25 +1,21 @@
-"""The best split of a node: features are drawn, and searched LANES at a time.
-
-A feature that turns out constant in the node does not count, and is not drawn again below it.
-"""
+"""The best split of a node: features are drawn, and searched LANES at a time."""
 
 import numpy as np
 
-from surefit.learners.forest import sums
+from surefit.learners.forest import draws, sums
+from surefit.learners.forest.sparse import gather_sparse_keys, tally_sparse
 from surefit.learners.forest.workspace import (
     COST,
-    EVENEST,
+    FEW_SLOTS,
     LANES,
     MOST_PAIRED_ROWS,
     N_CONSTANT,
     N_LOTS,
     SLOT,
     SMALL_BITS,
-    Bag,
     Columns,
     Lanes,
     Rules,
-    Sapling,
     SparseColumns,
     Workspace,
     bin_cell,
@@ -27,8 +23,6 @@ from surefit.learners.forest.workspace import (
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import below
 
-# A column with no more bins than this has one for each value, so that bins lose nothing.
-_FEW_SLOTS = 128
 # Up to this many rows, comparing all pairs is about as fast as a histogram, and it is exact.
 _PAIRED_ROWS = 64
 _PAIRS, _MOST_PAIRS = _PAIRED_ROWS**2, MOST_PAIRED_ROWS**2
@@ -63,7 +57,7 @@ def best_split(
     undivided = (mix if n_runs > 1 else -float(totals[1]) * totals[1]) / weight
     least = max(1, int(least_share * weight))
     if len(bag.positions):
-        _set_aside_absent(sparse, tree, rows, columns.keys.shape[1])
+        draws.set_aside_absent(sparse, tree, rows, columns.keys.shape[1])
     # Any feature that parts two rows is as good as another.
     n_lacking = 1 if len(rows) == 2 else rules.features_per_split
     best_cost, best_candidate, best_low, is_key = np.float32(np.inf), -1, 0, False
@@ -71,7 +65,7 @@ def best_split(
     while n_drawn < n_features and (n_lacking > 0 or best_candidate < 0):
         # In a small node, spare lanes cost next to nothing and stand in for constant features.
         n_wanted = n_lacking if bits != SMALL_BITS and n_lacking > 0 else LANES
-        n_drawn, n_lanes = _draw(columns, tree, n_drawn, n_wanted, key, lanes)
+        n_drawn, n_lanes = draws.draw(columns, tree, n_drawn, n_wanted, key, lanes)
         candidates = lanes.candidates[:n_lanes]
         n_slots = sums.count_slots(columns, candidates)
         is_paired = bits == SMALL_BITS and _pairs_pay(len(rows), n_runs, n_slots)
@@ -88,12 +82,14 @@ def best_split(
                     sums.merge_pairs(lanes, n_slots, weights)
             else:
                 packed = node.packed[begin:end]
-                _tally(columns, sparse, bag, start + begin, packed, total, candidates, lanes)
+                _tally_dense(columns, rows[begin:end], packed, candidates, lanes.histogram)
+                if len(sparse.zero_bins):
+                    tally_sparse(sparse, bag, start + begin, packed, total, candidates, lanes)
                 sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
             begin, weight_before = end, weight_before + weights[0]
         first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
         sums.best_slots(lanes, n_slots, n_runs > 1, totals, least, first_lot)
-        n_lacking = _count_varying(columns, tree, lanes, n_lanes, is_paired, n_lacking)
+        n_lacking = draws.count_varying(columns, tree, lanes, n_lanes, is_paired, n_lacking)
         best_lane = -1
         for lane in range(n_lanes):
             best_lane = lane if lanes.best[COST, lane] < best_cost else best_lane
@@ -111,80 +107,7 @@ def best_split(
 @kernel(inline=True)
 def _pairs_pay(n_rows: int, n_runs: int, n_slots: int) -> bool:
     """By a rough count of the operations of either way."""
-    return (n_slots > _FEW_SLOTS) | (n_rows * (n_rows + 5 * n_runs) < (10 * n_slots + 200) * n_runs)
-
-
-@kernel(inline=True)
-def _count_varying(
-    columns: Columns, tree: Sapling, lanes: Lanes, n_lanes: int, is_paired: bool, n_lacking: int
-) -> int:
-    """Set the constant features aside, and rule out any spare ones. Returns how many still lack."""
-    has_split = False
-    for lane in range(unsigned(n_lanes)):
-        feature, is_new = lanes.candidates[lane] >> 1, not lanes.candidates[lane] & 1
-        lanes.of_feature[unsigned(feature)] = LANES
-        if lanes.best[EVENEST, lane] == 0 and is_new:
-            # Rows that share a bin may still differ, unless each value has its own.
-            if is_paired or columns.n_bins[unsigned(feature)] <= _FEW_SLOTS:
-                _swap(tree, np.int64(tree.places[feature]), tree.counts[N_CONSTANT])
-                tree.counts[N_CONSTANT] += 1
-                continue
-        n_lacking -= is_new
-        if n_lacking < 0 and has_split:
-            lanes.best[COST, lane] = np.inf
-        has_split |= lanes.best[COST, lane] < np.inf
-    return n_lacking
-
-
-@kernel(inline=True)
-def _swap(tree: Sapling, place: int, other_place: int) -> None:
-    feature, other = tree.features[unsigned(place)], tree.features[unsigned(other_place)]
-    tree.features[unsigned(place)], tree.features[unsigned(other_place)] = other, feature
-    tree.places[unsigned(other)], tree.places[unsigned(feature)] = place, other_place
-
-
-@kernel(inline=True)
-def _set_aside_absent(sparse: SparseColumns, tree: Sapling, rows: Array, n_dense: int) -> None:
-    """Count the sparse columns that the node lacks as constant, if that beats trying them."""
-    first_kept = len(tree.features)
-    if len(rows) * sums.cells_per_row(sparse) > 4 * (first_kept - tree.counts[N_CONSTANT]):
-        return
-    for feature in range(n_dense):
-        first_kept = _keep(tree, feature, first_kept)
-    for row in rows:
-        for cell in sums.cells_of(sparse.row_starts, row):
-            first_kept = _keep(tree, n_dense + sparse.row_columns[cell], first_kept)
-    tree.counts[N_CONSTANT] = first_kept
-
-
-@kernel(inline=True)
-def _keep(tree: Sapling, feature: int, first_kept: int) -> int:
-    """Add a feature to those kept at the end, unless it is there or known to be constant."""
-    place = np.int64(tree.places[unsigned(feature)])
-    if not tree.counts[N_CONSTANT] <= place < first_kept:
-        return first_kept
-    _swap(tree, place, first_kept - 1)
-    return first_kept - 1
-
-
-@kernel(inline=True)
-def _draw(
-    columns: Columns, tree: Sapling, n_drawn: int, n_wanted: int, key: int, lanes: Lanes
-) -> tuple[int, int]:
-    """Draw more features, as far as lanes allow. Returns how many are drawn, and the lanes used."""
-    n_features, n_lanes = len(tree.features), 0
-    for draw in range(n_drawn, min(n_features, n_drawn + n_wanted)):
-        place = draw + below(key, draw, n_features - draw)
-        feature = tree.features[unsigned(place)]
-        n_sides = 1 + columns.has_missing[unsigned(feature)]
-        if n_lanes + n_sides > LANES:
-            break
-        _swap(tree, place, draw)
-        lanes.of_feature[unsigned(feature)] = n_lanes
-        lanes.candidates[unsigned(n_lanes)] = 2 * feature
-        lanes.candidates[unsigned(n_lanes + 1)] = 2 * feature + 1
-        n_drawn, n_lanes = draw + 1, n_lanes + n_sides
-    return n_drawn, n_lanes
+    return (n_slots > FEW_SLOTS) | (n_rows * (n_rows + 5 * n_runs) < (10 * n_slots + 200) * n_runs)
 
 
 @kernel(inline=True)
@@ -202,27 +125,17 @@ def _gather_keys(
             key = columns.bins.cells[cell] if feature < n_dense else 0
             lanes.keys[unsigned(position * LANES + lane)] = key
     if len(sparse.zero_bins):
-        sums.gather_sparse_keys(sparse, rows, lanes.of_feature[n_dense:], lanes.keys)
+        gather_sparse_keys(sparse, rows, lanes.of_feature[n_dense:], lanes.keys)
 
 
 @kernel(inline=True)
-def _tally(
-    columns: Columns,
-    sparse: SparseColumns,
-    bag: Bag,
-    start: int,
-    packed: Array,
-    total: int,
-    candidates: Array,
-    lanes: Lanes,
+def _tally_dense(
+    columns: Columns, rows: Array, packed: Array, candidates: Array, histogram: Array
 ) -> None:
-    rows, n_dense, lane = bag.rows[start : start + len(packed)], columns.keys.shape[1], 0
-    has_sparse = len(sparse.zero_bins) > 0
+    n_dense, lane = columns.keys.shape[1], 0
     while lane < len(candidates):
-        step = 4 if lane + 4 <= len(candidates) and not has_sparse else 1
+        step = 4 if lane + 4 <= len(candidates) and n_dense == len(columns.n_bins) else 1
         if candidates[lane] >> 1 < n_dense:
             own = candidates[lane : lane + step]
-            sums.tally_dense(columns.bins, rows, packed, own, lanes.histogram[lane:])
+            sums.tally_dense(columns.bins, rows, packed, own, histogram[lane:])
         lane += step
-    if has_sparse:
-        sums.tally_sparse(sparse, n_dense, bag, start, packed, total, candidates, lanes)

@@ -17,6 +17,8 @@ LANES = 8
 # A slot is a candidate threshold: a bin, or a row of a small node. The last is for missing values.
 LAST_SLOT = 256
 MOST_PAIRED_ROWS = 256
+# A column with no more bins than this has one for each value, so that bins lose nothing.
+FEW_SLOTS = 128
 N_CODES = MOST_NATIVE_LEVELS + 1
 N_LOTS = 4096
 # With fewer rows than this, a node's bins lie in fewer cache lines by column than by row.
@@ -40,7 +42,7 @@ class Rules(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Features come in the binner's order. Dense ones are stored as (rows, features).
+    """Features come in the binner's order. Dense ones have `keys` and `bins` by (row, feature).
 
     The top of a feature's bin b is `edges[edge_starts[feature] + b - 1]`.
     scaling: each feature's centre and scale, by which an edge becomes a key.
@@ -133,7 +135,7 @@ class Sapling(NamedTuple):
         its parent's count of constant features.
     counts: of pending nodes, nodes, entries, visits and constant features.
     right_shares: each node's weight, until its right child is visited.
-    features: first those known to be constant in the node in hand, then those that it has drawn.
+    features: shuffled in place as they are drawn; see draws.py.
     places: where each feature stands among them.
     """
 
