@@ -1,18 +1,28 @@
 """The rows that one tree sees, and the order in which it puts each category's levels."""
 
+from typing import NamedTuple
+
 from surefit.learners.forest.workspace import N_CODES, Bag, Columns, bin_cell
 from surefit.runtime.kernel import Array, kernel, unsigned
 from surefit.runtime.maths import below, scramble, uniform
 
 
-@kernel
-def draw_bag(
-    bag: Bag, order: Array, target: Array, weights: Array, n_draws: int, key: int, draws: Array
-) -> int:
-    """Draw rows with replacement, or take all if `n_draws` is 0. Returns how many are distinct.
+class Pool(NamedTuple):
+    """The rows that bags are drawn from, with replacement. If `n_draws` is 0, all are taken."""
+
+    order: Array
+    target: Array
+    weights: Array
+    n_draws: int
+
+
+@kernel(inline=True)
+def draw_bag(bag: Bag, pool: Pool, key: int) -> int:
+    """Returns how many rows are distinct.
 
     A row that is drawn twice is listed once, with twice the weight. Rows keep their `order`.
     """
+    (order, target, weights, n_draws), draws = pool, bag.draws
     for row in range(len(draws)):
         draws[row] = n_draws == 0
     for draw in range(n_draws):

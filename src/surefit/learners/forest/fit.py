@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.errors import InputError
 from surefit.core.losses import class_shares
-from surefit.learners.forest.bag import draw_bag, rank_levels
+from surefit.learners.forest.bag import Pool, rank_levels
 from surefit.learners.forest.growth import grow, plant
 from surefit.learners.forest.keys import Keyer
 from surefit.learners.forest.model import ForestModel
@@ -65,7 +65,7 @@ def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
     target, weights = data.target / unit, data.weights / unit_of(data.weights)
     rules = _rules(data, binned.binner, settings, weights.mean() * (n_draws or data.n_rows))
     order = np.argsort(data.target, kind="stable") if n_classes > 2 else np.arange(data.n_rows)
-    order = order.astype(np.uint32)
+    pool = Pool(order.astype(np.uint32), target, weights, n_draws)
     keys = np.random.default_rng(seed).integers(2**32, size=(settings.n_estimators, 2)).tolist()
     idle: list[Workspace] = []
 
@@ -77,12 +77,10 @@ def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
         except IndexError:
             work = new_workspace(columns, sparse, n_classes, seed)
         (bag_key, tree_key), bag, tree = keys[number], work.bag, work.sapling
-        draws = np.empty(data.n_rows, np.int32)
-        n_rows = draw_bag(bag, order, target, weights, n_draws, bag_key, draws)
+        n_rows = plant(tree, bag, pool, n_classes, bag_key)
         if len(bag.level_ranks):
             tallies = np.zeros((len(bag.level_ranks), N_CODES, 2))
             rank_levels(work.columns, bag, n_rows, n_classes, bag_key, tallies)
-        plant(tree, n_rows, n_classes)
         while grow(work, rules, tree_key):
             run.check()
         n_nodes, n_entries = max(1, tree.counts[N_NODES]), tree.counts[N_ENTRIES]
@@ -92,7 +90,7 @@ def grow_forest(data: Dataset, settings: ForestSettings, run: Run) -> Grown:
             tree.values[:n_entries].copy(),
             tree.classes[: n_entries * (n_classes > 2)].copy(),
             tree.gains.copy(),
-            np.packbits(draws > 0) if settings.oob_score else None,
+            np.packbits(bag.draws > 0) if settings.oob_score else None,
         )
         idle.append(work)
         run.report(f"tree {number + 1}")

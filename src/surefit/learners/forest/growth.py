@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.learners.forest.bag import Pool, draw_bag
 from surefit.learners.forest.keys import HIGHEST_KEY, MISSING_KEY, key_of, value_of
 from surefit.learners.forest.nodes import CODE, IS_CATEGORY, LEFT, NODE_FIELDS, RIGHT, TEST
 from surefit.learners.forest.search import best_split, is_small
@@ -36,16 +37,21 @@ from surefit.table.views.bin_edges import MISSING_BIN
 _CELLS_PER_CALL = 10_000_000
 
 
-def plant(tree: Sapling, n_rows: int, n_classes: int) -> None:
-    """Start a tree. Its first entries are the pure leaves."""
-    tree.features[:] = tree.places[:] = np.arange(len(tree.features))
-    tree.gains[:] = tree.counts[:] = tree.right_shares[0] = 0
-    tree.classes[:n_classes] = np.arange(n_classes)
-    tree.values[:n_classes] = (0, 1) if n_classes == 2 else 1
+@kernel
+def plant(tree: Sapling, bag: Bag, pool: Pool, n_classes: int, key: int) -> int:
+    """Start a tree on a new bag, whose rows it counts. Its first entries are the pure leaves."""
+    n_rows = draw_bag(bag, pool, key)
+    for feature in range(len(tree.features)):
+        tree.features[feature], tree.places[feature], tree.gains[feature] = feature, feature, 0
+    for entry in range(n_classes):
+        tree.values[entry], tree.classes[entry] = entry if n_classes == 2 else 1, entry
     # A root that stays a leaf is reached through a node that leads nowhere else.
     tree.nodes[CODE], tree.nodes[TEST], tree.nodes[RIGHT] = 0, HIGHEST_KEY, -1
-    tree.pending[0] = 0, n_rows, 0, LEFT, 0
-    tree.counts[N_PENDING], tree.counts[N_ENTRIES] = 1, n_classes
+    tree.right_shares[0] = 0
+    for count in range(len(tree.counts)):
+        tree.counts[count] = n_classes if count == N_ENTRIES else 0
+    _push(tree, 0, n_rows, 0, LEFT)
+    return n_rows
 
 
 @kernel(inline=True)

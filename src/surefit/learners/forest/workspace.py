@@ -80,12 +80,14 @@ class SparseColumns(NamedTuple):
 class Bag(NamedTuple):
     """One tree's rows. Each node owns a stretch of `rows`, in which a class's rows stay together.
 
+    draws: how often each row was drawn.
     samples: each row's weight and target.
     positions: where each row stands in `rows`, or -1. Kept only for sparse columns.
     level_ranks: the tree's order of each category's codes.
     """
 
     rows: Array
+    draws: Array
     samples: Array
     positions: Array
     level_ranks: Array
@@ -210,6 +212,7 @@ def new_workspace(columns: Columns, sparse: SparseColumns, n_classes: int, seed:
         sparse,
         Bag(
             rows=np.empty(n_rows + 1, np.uint32),
+            draws=np.empty(n_rows, np.int32),
             samples=np.empty((n_rows, 2)),
             positions=np.empty(n_rows * (n_features > n_dense), np.int32),
             level_ranks=np.zeros((n_categories, N_CODES), np.uint8),
