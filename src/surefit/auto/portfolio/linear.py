@@ -1,7 +1,7 @@
 """Linear models in the comparison."""
 
 from surefit.auto.candidate import BEST, USUAL, Candidate
-from surefit.auto.portfolio.sizing import size_many_passes
+from surefit.auto.portfolio.sizing import objecting, size_many_passes
 from surefit.learners.linear.least_squares import fit_least_squares, fit_penalised
 from surefit.learners.linear.logistic import fit_logistic
 from surefit.learners.linear.polynomial import count_terms, fit_polynomial
@@ -16,7 +16,7 @@ from surefit.learners.linear.settings import (
 from surefit.table.dataset import Dataset
 
 _MOST_POLYNOMIAL_TERMS, _MOST_POLYNOMIAL_CELLS, _FEWEST_ROWS_PER_TERM = 250, 5e6, 5
-_MOST_LASSO_TERMS = 1000
+_MOST_LASSO_TERMS = _MOST_UNPENALISED_TERMS = 1000
 # The solver's last step leaves less than this, which is far below the noise of a comparison.
 _TOL = 1e-4
 
@@ -31,15 +31,33 @@ def _against_polynomial(data: Dataset) -> str:
     return ""
 
 
+def _count_sparse_terms(data: Dataset) -> int:
+    levels = sum(len(column.levels) for column in data.features.schema.categories)
+    return levels + data.features.n_sparse
+
+
+def _size_least_squares(candidate: Candidate, data: Dataset, is_named: bool) -> Candidate:
+    """Rare words and levels let it fit single rows, which takes thousands of passes and loses."""
+    n_terms = _count_sparse_terms(data)
+    if is_named or n_terms <= _MOST_UNPENALISED_TERMS:
+        return candidate
+    return objecting(candidate, f"{n_terms:,} levels and words need a penalty, as in Ridge")
+
+
 def _against_lasso(data: Dataset) -> str:
-    schema = data.features.schema
-    n_levels = sum(len(column.levels) for column in schema.categories)
-    n_terms = len(schema.numbers) + n_levels + data.features.n_sparse
+    n_terms = len(data.features.schema.numbers) + _count_sparse_terms(data)
     return f"a path over {n_terms:,} terms would take long" if n_terms > _MOST_LASSO_TERMS else ""
 
 
 CANDIDATES = [
-    Candidate("LinearRegression", "linear", fit_least_squares, LeastSquaresSettings(), "amounts"),
+    Candidate(
+        "LinearRegression",
+        "linear",
+        fit_least_squares,
+        LeastSquaresSettings(),
+        "amounts",
+        sized=_size_least_squares,
+    ),
     Candidate("Ridge", "linear", fit_penalised, RidgeSettings("cv"), "amounts"),
     Candidate(
         "Lasso",
