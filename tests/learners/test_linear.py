@@ -53,7 +53,7 @@ def problem(n_rows, n_columns, density=1.0):
 
 
 @pytest.mark.kernels
-@given(st.integers(0, 999), st.sampled_from("CF"), st.sampled_from("fd"), st.integers(1, 3))
+@given(st.integers(0, 999), st.sampled_from("CF"), st.sampled_from("fd"), st.integers(1, 6))
 def test_terms_multiply_as_the_matrix_that_they_stand_for(seed, order, dtype, n_outputs):
     generator = np.random.default_rng(seed)
     n_rows, n_dense, n_sparse = generator.integers([2, 0, 0], [110, 330, 4])

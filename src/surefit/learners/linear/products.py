@@ -5,6 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surefit.runtime.kernel import Array, Strided, kernel, read_only, unsigned
+from surefit.runtime.memory import aligned
+from surefit.runtime.simd import load, splat, store
+
+ABREAST = 4
 
 
 class SparseRows(NamedTuple):
@@ -138,6 +142,34 @@ def add_sparse_sums(matrix: SparseRows, start: int, factors: Array, sums: Array)
         factor = factors[row]
         for cell in range(matrix.starts[start + row], matrix.starts[start + row + 1]):
             sums[matrix.columns[cell]] += matrix.values[cell] * factor
+
+
+@kernel
+def fill_abreast_product(matrix: SparseRows, start: int, by_term: Array, by_row: Array) -> None:
+    """by_row = rows from `start` @ by_term, for ABREAST outputs that share each cell's loads."""
+    for row in range(len(by_row)):
+        totals = splat(0.0, ABREAST)
+        for cell in range(matrix.starts[start + row], matrix.starts[start + row + 1]):
+            totals += load(by_term, matrix.columns[cell] * ABREAST, ABREAST) * matrix.values[cell]
+        store(by_row, row * ABREAST, totals)
+
+
+@kernel
+def add_abreast_sums(matrix: SparseRows, start: int, by_row: Array, by_term: Array) -> None:
+    """by_term += (rows from `start`).T @ by_row, likewise."""
+    for row in range(len(by_row)):
+        factors = load(by_row, row * ABREAST, ABREAST)
+        for cell in range(matrix.starts[start + row], matrix.starts[start + row + 1]):
+            at = matrix.columns[cell] * ABREAST
+            store(by_term, at, load(by_term, at, ABREAST) + factors * matrix.values[cell])
+
+
+def abreast(lines: Array) -> Array:
+    """Up to ABREAST lines as that many columns."""
+    columns = aligned((lines.shape[1], ABREAST), np.float64)
+    for column, line in zip(columns.T, lines, strict=False):
+        column[:] = line
+    return columns
 
 
 @kernel

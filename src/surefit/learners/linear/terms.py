@@ -9,6 +9,7 @@ import numpy as np
 from surefit.core.floats import power_of_two_near
 from surefit.learners.linear import products
 from surefit.learners.linear.centring import standard_units
+from surefit.learners.linear.products import ABREAST
 from surefit.learners.linear.tiles import (
     CELLS_PER_TILE,
     Standardised,
@@ -18,6 +19,7 @@ from surefit.learners.linear.tiles import (
     tiles_of,
 )
 from surefit.runtime.kernel import Array, read_only, strided
+from surefit.runtime.memory import aligned
 from surefit.runtime.parts import Parts, summed
 from surefit.runtime.run import Run
 from surefit.runtime.shards import equal_blocks, merge_shards, shards_of
@@ -30,7 +32,7 @@ _MOST_CELLS_KEPT = 1 << 22
 _SPARSE_CELL_COST = 3
 # Where kernels of our own beat BLAS.
 _WIDEST_NARROW, _WIDEST_NARROW_SINGLE, _NARROWEST_WIDE, _MOST_WIDE_OUTPUTS = 256, 80, 100, 24
-_LONG_ROW = 12
+_LONG_ROW, _CELLS_PER_TERM_OF_SHARD = 12, 40
 _NO_EXTRA = Standardised(strided(np.empty((0, 0))), np.empty(0), np.empty(0), 0.0)
 
 
@@ -122,7 +124,14 @@ class Terms:
         return converted
 
     def shards(self, n_outputs: int = 1) -> list[slice]:
-        return shards_of(self.n_rows, self.cells_per_row + 8 * n_outputs)
+        """Each answers for every term, so there are no more than its cells can repay."""
+        shards = shards_of(self.n_rows, self.cells_per_row + 8 * n_outputs)
+        most = max(2, self.n_rows * self.cells_per_row // (_CELLS_PER_TERM_OF_SHARD * self.count))
+        return (
+            shards
+            if len(shards) <= most
+            else equal_blocks(self.n_rows, int(power_of_two_near(most)))
+        )
 
     def shards_for_squares(self, width: int, n_squares: int = 1) -> list[slice]:
         """Shards long enough that their square answers stay small beside them.
@@ -221,19 +230,33 @@ class Terms:
     def times(self, rows: slice, solution: Array) -> Array:
         """The shard's scores, as (outputs, rows)."""
         scores = self._dense_times(rows, solution)
-        for output in range(len(solution) * self.has_sparse):
-            sparse = np.ascontiguousarray(solution[output, self.first_sparse :])
-            products.add_sparse_product(self._sparse, rows.start, sparse, scores[output])
+        for outputs in self._groups_of(len(solution)):
+            sparse, own = solution[outputs, self.first_sparse :], scores[outputs]
+            if len(own) == 1:
+                slopes = np.ascontiguousarray(sparse[0])
+                products.add_sparse_product(self._sparse, rows.start, slopes, own[0])
+            else:
+                by_term, by_row = products.abreast(sparse), np.empty((own.shape[1], ABREAST))
+                products.fill_abreast_product(self._sparse, rows.start, by_term, by_row)
+                own += by_row.T[: len(own)]
         return scores
+
+    def _groups_of(self, n_outputs: int) -> list[slice]:
+        """The outputs that pass over the sparse cells together."""
+        return [slice(at, at + ABREAST) for at in range(0, n_outputs * self.has_sparse, ABREAST)]
 
     def sums(self, rows: slice, factors: Array) -> Array:
         """The shard's terms summed with each line of `factors` (outputs, rows)."""
         sums, split = np.zeros((len(factors), self.count)), self.first_sparse
         self._fill_dense_sums(rows, factors, sums)
-        for output in range(len(factors) * self.has_sparse):
-            products.add_sparse_sums(
-                self._sparse, rows.start, factors[output], sums[output, split:]
-            )
+        for outputs in self._groups_of(len(factors)):
+            own, sparse = factors[outputs], sums[outputs, split:]
+            if len(own) == 1:
+                products.add_sparse_sums(self._sparse, rows.start, own[0], sparse[0])
+            else:
+                by_term = aligned((sparse.shape[1], ABREAST), np.float64)
+                products.add_abreast_sums(self._sparse, rows.start, products.abreast(own), by_term)
+                sparse[:] = by_term.T[: len(own)]
         return sums
 
     def gram_times(self, rows: slice, weights: Array, vector: Array) -> Array:
