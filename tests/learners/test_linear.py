@@ -283,6 +283,18 @@ def test_the_elastic_net_reaches_scikit_learns_objective(shape, l1_ratio):
         np.testing.assert_array_equal(model.coef_ == 0, peer.coef_ == 0)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_weak_lasso_reaches_its_optimum_on_levels_that_add_up_to_one(seed):
+    generator, alpha = np.random.default_rng(seed), 1e-5
+    levels = generator.integers(0, [40, 9], (2000, 2))
+    X = np.hstack([np.eye(40)[levels[:, 0]], np.eye(9)[levels[:, 1]]])
+    y = X @ generator.lognormal(size=49) + generator.normal(size=2000)
+    model = Lasso(alpha, standardize=False).fit(X, y)
+    pulls, is_used = (y - model.predict(X)) @ X / len(y), model.coef_ != 0
+    np.testing.assert_allclose(pulls[is_used], alpha * np.sign(model.coef_[is_used]), rtol=1e-6)
+    assert np.abs(pulls).max() <= alpha * (1 + 1e-6)
+
+
 @pytest.mark.kernels
 @pytest.mark.parametrize("rule", ["none", "groups", "times"])
 @pytest.mark.parametrize(

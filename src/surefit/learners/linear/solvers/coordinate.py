@@ -156,8 +156,8 @@ def _step_on_support(matrix: Array, l1: Array, l2: Array, point: Array, slopes: 
         return
     with np.errstate(divide="ignore"):
         zero_at = np.where((step * values < 0) & (l1 > 0), -values / step, np.inf)
-    # Try going past the first zero, holding at zero each value that would change sign.
-    lengths = np.maximum(0.5 ** np.arange(6), min(1.0, zero_at.min()))[:, None]
+    # Try stopping at the first zero, and going on with the values that reach it held there.
+    lengths = np.maximum([*0.5 ** np.arange(6), 0], min(1.0, zero_at.min()))[:, None]
     moves = np.where(zero_at <= lengths, -values, lengths * step)
     changes = moves @ smooth + np.sum(moves @ curvature * moves, axis=1) / 2
     changes += (np.abs(values + moves) - np.abs(values)) @ l1
