@@ -108,6 +108,15 @@ def test_a_learner_that_is_skipped_keeps_its_row(with_learner):
     assert "skipped: 300 rows &lt;are&gt; too many" in board._repr_html_()
 
 
+def test_least_squares_on_very_many_levels_runs_only_by_name():
+    generator = np.random.default_rng(0)
+    X = pl.DataFrame({"shop": np.tile(np.arange(1100).astype(str), 3)}).select("s" + pl.col("shop"))
+    y = generator.normal(size=len(X))
+    for models, status in [(None, "skipped"), ("LinearRegression", "ok")]:
+        entries = surefit.AutoRegressor(models=models, effort="fast").fit(X, y).leaderboard_.entries
+        assert [entry.status for entry in entries if entry.name == "LinearRegression"] == [status]
+
+
 def test_the_time_limit_stops_a_learner_that_never_would(with_learner):
     def endless(data, settings, run):
         while data.n_rows > 100:

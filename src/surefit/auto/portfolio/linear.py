@@ -1,5 +1,7 @@
 """Linear models in the comparison."""
 
+from dataclasses import replace
+
 from surefit.auto.candidate import BEST, USUAL, Candidate
 from surefit.auto.portfolio.sizing import objecting, size_many_passes
 from surefit.learners.linear.least_squares import fit_least_squares, fit_penalised
@@ -17,6 +19,7 @@ from surefit.table.dataset import Dataset
 
 _MOST_POLYNOMIAL_TERMS, _MOST_POLYNOMIAL_CELLS, _FEWEST_ROWS_PER_TERM = 250, 5e6, 5
 _MOST_LASSO_TERMS = _MOST_UNPENALISED_TERMS = 1000
+_MOST_CELLS_FOR_FIVE_FOLDS = 500_000
 # The solver's last step leaves less than this, which is far below the noise of a comparison.
 _TOL = 1e-4
 
@@ -44,6 +47,14 @@ def _size_least_squares(candidate: Candidate, data: Dataset, is_named: bool) -> 
     return objecting(candidate, f"{n_terms:,} levels and words need a penalty, as in Ridge")
 
 
+def _size_ridge(candidate: Candidate, data: Dataset, is_named: bool) -> Candidate:
+    """On many words each fold of its search costs hundreds of passes, and two choose as well."""
+    has_many = data.features.n_sparse and data.features.sparse.nnz > _MOST_CELLS_FOR_FIVE_FOLDS
+    if is_named or not has_many:
+        return candidate
+    return replace(candidate, settings=RidgeSettings("cv", cv=2))
+
+
 def _against_lasso(data: Dataset) -> str:
     n_terms = len(data.features.schema.numbers) + _count_sparse_terms(data)
     return f"a path over {n_terms:,} terms would take long" if n_terms > _MOST_LASSO_TERMS else ""
@@ -58,7 +69,7 @@ CANDIDATES = [
         "amounts",
         sized=_size_least_squares,
     ),
-    Candidate("Ridge", "linear", fit_penalised, RidgeSettings("cv"), "amounts"),
+    Candidate("Ridge", "linear", fit_penalised, RidgeSettings("cv"), "amounts", sized=_size_ridge),
     Candidate(
         "Lasso",
         "linear",

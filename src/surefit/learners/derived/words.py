@@ -27,7 +27,9 @@ Fit = Callable[[Dataset, Any, Run], Model]
 # The length given to each row's vector of terms. Against a penalty of 1, it sets how freely words
 # are fitted beside the other columns.
 _LENGTH_FOR_CLASSES, _LENGTH_FOR_AMOUNTS = 8.0, 0.7
-_N_FOLDS = 4
+# Past this many stored terms times scores, two readers of half the rows each must do.
+_N_FOLDS, _MOST_WORK_FOR_FOLDS = 4, 5e6
+_READER_TOL = 1e-3
 _MOST_SCORES = 16
 
 
@@ -153,13 +155,14 @@ def _scored_view(data: Dataset, run: Run) -> tuple[Readers, Dataset]:
     """A training row's scores come from a reader that did not see it, or else are missing."""
     text = replace(data, features=as_one_table(_only_text(data.features), run))
     fit, settings = (
-        (fit_logistic, LogisticSettings(tol=1e-5))
+        (fit_logistic, LogisticSettings(tol=_READER_TOL))
         if data.n_classes
         else (fit_penalised, RidgeSettings())
     )
     scores = np.full((data.n_rows, data.n_classes if data.n_classes > 2 else 1), np.nan)
+    is_large = data.features.sparse.nnz * scores.shape[1] > _MOST_WORK_FOR_FOLDS
     readers = []
-    for train, test in data.rule.require_folds(data.strata, _N_FOLDS):
+    for train, test in data.rule.require_folds(data.strata, 2 if is_large else _N_FOLDS):
         readers.append(on_weighted_words(fit)(text.take(train), settings, run))
         scores[test] = _scores_of(readers[-1], text.features.take(test), run)
     kept = readers if data.rule.times is None else readers[-1:]
