@@ -9,7 +9,7 @@ A subtree shuffles only what lies past its root's constant features, so a count 
 
 import numpy as np
 
-from surefit.learners.forest.sparse import cells_of, cells_per_row
+from surefit.learners.forest.sparse import cells_of
 from surefit.learners.forest.workspace import (
     COST,
     EVENEST,
@@ -70,13 +70,13 @@ def count_varying(
 @kernel(inline=True)
 def set_aside_absent(sparse: SparseColumns, tree: Sapling, rows: Array, n_dense: int) -> None:
     """Count the sparse columns that the node lacks as constant, if that beats trying them."""
-    first_kept = len(tree.features)
-    if len(rows) * cells_per_row(sparse) > 4 * (first_kept - tree.counts[N_CONSTANT]):
+    first_kept, cells_per_row = len(tree.features), len(sparse.row_columns) / len(sparse.row_starts)
+    if len(rows) * cells_per_row > 4 * (first_kept - tree.counts[N_CONSTANT]):
         return
     for feature in range(n_dense):
         first_kept = _keep(tree, feature, first_kept)
     for row in rows:
-        for cell in cells_of(sparse.row_starts, row):
+        for cell in cells_of(sparse.row_starts, np.int64(row)):
             first_kept = _keep(tree, n_dense + sparse.row_columns[cell], first_kept)
     tree.counts[N_CONSTANT] = first_kept
 

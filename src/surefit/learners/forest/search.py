@@ -84,7 +84,8 @@ def best_split(
                 packed = node.packed[begin:end]
                 _tally_dense(columns, rows[begin:end], packed, candidates, lanes.histogram)
                 if len(sparse.zero_bins):
-                    tally_sparse(sparse, bag, start + begin, packed, total, candidates, lanes)
+                    into = candidates, lanes.of_feature, lanes.histogram
+                    tally_sparse(sparse, bag, start + begin, packed, total, *into)
                 sums.sum_by_bins(lanes, candidates, n_slots, bits, n_runs > 1, weights)
             begin, weight_before = end, weight_before + weights[0]
         first_lot = below(key, ~n_drawn, N_LOTS) if rules.random_thresholds else -1
