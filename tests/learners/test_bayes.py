@@ -147,6 +147,16 @@ def test_naive_bayes_matches_each_of_scikit_learns(n_classes):
         assert_alike(ours, theirs, table, y, atol=1e-7)
 
 
+def test_a_rare_class_that_never_varies_in_a_column_takes_the_pooled_variance():
+    generator = np.random.default_rng(0)
+    y = np.arange(2000) < 50
+    arrears = np.where(np.arange(2000) >= 1980, generator.exponential(size=2000), 0)
+    model = NaiveBayes().fit(arrears[:, None], y)
+    spreads = arrears[~y].std() * np.sqrt([1, 1950 / 2000])
+    chances = [1950, 50] * stats.norm([arrears[~y].mean(), 0], spreads).pdf(0)
+    np.testing.assert_allclose(model.predict_proba([[0.0]])[0], chances / chances.sum(), rtol=1e-7)
+
+
 def test_naive_bayes_picks_a_distribution_for_each_column_and_skips_gaps(loans):
     notes = [
         f"{'late again' if late else 'all paid'} on day {row % 99} of {row % 7}"

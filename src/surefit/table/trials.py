@@ -14,7 +14,7 @@ from surefit.table.schema import Schema
 
 def trial_rows(schema: Schema) -> Features:
     """Three rows that take every column to its ends: missing, the first level, and the last."""
-    numbers = np.asfortranarray(np.tile([[np.nan], [0.0], [1.0]], len(schema.numbers)))
+    numbers = np.asfortranarray(np.tile([[np.nan], [0.0], [1.0]], len(schema.periods)))
     sizes = np.array([len(column.levels) for column in schema.categories], np.int32)
     codes = np.column_stack([np.full_like(sizes, MISSING_CODE), np.minimum(sizes, 1), sizes])
     texts, sparse = schema.of_kind("text"), None
@@ -23,7 +23,7 @@ def trial_rows(schema: Schema) -> Features:
         sparse = scipy.sparse.csr_array((np.ones(2), (rows, columns)), shape=(3, width))
     elif texts:
         sparse = scipy.sparse.csr_array((3, 0))
-    return Features(schema, numbers, codes, sparse, bool(schema.numbers))
+    return Features(schema, numbers, codes, sparse, bool(schema.periods))
 
 
 def blank_table(schema: Schema, width: int, names: Array | None) -> Any:

@@ -157,7 +157,10 @@ def _gaussian_weights(sums: _Sums, smoothing: float) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         middle, square = (each.sum(axis=0) / sums.counts.sum(axis=0) for each in sums[1:])
         means, overall = firsts / counts, square - middle**2
-        variances = np.maximum(seconds / counts - means**2, 0) + smoothing * overall
+        within = np.maximum(seconds / counts - means**2, 0)
+        # With no spread, a class would win every row that has its value, however common that is.
+        pooled = np.sum(within * sums.counts, axis=0) / sums.counts.sum(axis=0)
+        variances = np.where(within > 1e-12 * overall, within, pooled) + smoothing * overall
         weights = np.array([-(means**2) - variances * np.log(variances), 2 * means, 0 * means - 1])
         return np.where(overall > 1e-12 * square, weights / (2 * variances), 0)
 
