@@ -70,7 +70,7 @@ def test_a_wide_table_is_scored_from_the_few_columns_in_use():
     y = numbers[:, 11] + 2.0 * numbers[:, 70] + 4 * (shop == 1)
     model = GradientBoostingRegressor(1, learning_rate=1, l2_regularization=0, max_leaf_nodes=8)
     np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=0.02)
-    assert model.model_.narrowed[1].tolist() == [11, 70]
+    assert model.model_.binned_numbers.tolist() == [11, 70]
 
 
 def test_being_missing_can_be_the_signal():

@@ -10,6 +10,7 @@ from surefit.learners.derived.interactions import (
     Formula,
     InteractionModel,
     Levels,
+    _leading_features,
     with_interactions,
 )
 from surefit.learners.derived.skewed_target import is_not_skewed, on_straightened_target
@@ -35,6 +36,14 @@ def test_a_ratio_of_two_columns_is_found():
         held_out_error(with_interactions(fit_boosting), data)[0]
         < 0.5 * held_out_error(fit_boosting, data)[0]
     )
+
+
+def test_the_leading_columns_of_a_wide_table_keep_their_places():
+    X = np.random.default_rng(0).uniform(1, 2, (600, 200))
+    few_splits = BoostingSettings(n_estimators=5, max_leaf_nodes=4, early_stopping=False)
+    data = dataset_of(X, X[:, 150] / X[:, 70])
+    numbers, _ = _leading_features(fit_boosting(data, few_splits, Run()), data)
+    assert set(numbers[:2]) == {70, 150}
 
 
 def test_a_cross_of_two_categories_is_found():

@@ -16,8 +16,7 @@ from surefit.table.schema import Schema
 
 def describe_boosting(model: BoostedModel, schema: Schema) -> TreeSum:
     """Split s of a tree has the children 2 s + 1 and 2 s + 2."""
-    model, numbers = model.narrowed or (model, slice(None))
-    trees, binner = model.trees, model.binner
+    trees, binner, numbers = model.trees, model.binner, model.binned_numbers
     n_trees, width, most_leaves = trees.values.shape
     n_nodes = 2 * trees.n_splits + 1
     roots = np.cumsum(n_nodes) - n_nodes

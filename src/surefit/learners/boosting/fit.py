@@ -74,7 +74,8 @@ def fit_boosting(data: Dataset, settings: BoostingSettings, run: Run) -> Boosted
         objective.in_target_units(np.array(losses)),
         objective.loss.kind == POISSON,
     )
-    return BoostedModel(binner, trees, base, objective.unit, is_logarithmic, curve, was_cut_short)
+    model = BoostedModel(binner, trees, base, objective.unit, is_logarithmic, curve, was_cut_short)
+    return model.narrowed()
 
 
 def _wants_new_trees(data: Dataset, settings: BoostingSettings, seen_share: float) -> bool:

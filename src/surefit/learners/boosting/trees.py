@@ -101,12 +101,16 @@ class BoostedModel(Model):
     # The mean loss on held-out rows before any tree and after each round; empty if none were held.
     validation_losses: Array
     was_cut_short: bool
+    # For each of the table's numbers, whether the binner takes it; None if it takes all.
+    is_binned: Array | None = None
 
     def __post_init__(self) -> None:
         require_array(self.base, np.float64, None)
         width = self.trees.values.shape[1]
         require(len(self.base) and width in (1, len(self.base)), "its leaves have the wrong width")
         require_indices(self.trees.splits[:, :, FEATURE], self.binner.n_features)
+        if self.is_binned is not None:
+            require_array(self.is_binned, np.bool_, None)
 
     @property
     def n_rounds(self) -> int:
@@ -116,24 +120,27 @@ class BoostedModel(Model):
     def caveat(self) -> str:
         return f"Time ran out after {self.n_rounds} rounds." if self.was_cut_short else ""
 
-    @cached_property
-    def narrowed(self) -> tuple["BoostedModel", Array] | None:
-        """This model on only the numbers that it uses, and which those are; None if it is most."""
+    def narrowed(self) -> "BoostedModel":
+        """On a wide table, this model with the bins of only the numbers that it uses."""
         edges = self.binner.number_edges
         if len(edges) < _FEWEST_NUMBERS_TO_NARROW:
-            return None
+            return self
         trees, used = self.trees.without_unused(0, len(edges))
         if 2 * len(used) > len(edges):
-            return None
+            return self
         binner = replace(self.binner, number_edges=edges[used])
-        return replace(self, binner=binner, trees=trees), used
+        is_binned = np.isin(np.arange(len(edges)), used)
+        return replace(self, binner=binner, trees=trees, is_binned=is_binned)
+
+    @cached_property
+    def binned_numbers(self) -> Array | slice:
+        """Which of the table's numbers the binner takes."""
+        return slice(None) if self.is_binned is None else np.flatnonzero(self.is_binned)
 
     def scores(self, features: Features, run: Run) -> Array:
-        if self.narrowed is not None:
-            model, used = self.narrowed
-            numbers = features.numbers
-            require(numbers.shape[1] == len(self.binner.number_edges), "its columns do not match")
-            return model.scores(replace(features, numbers=numbers[:, used]), run)
+        if self.is_binned is not None:
+            require(features.numbers.shape[1] == len(self.is_binned), "its columns do not match")
+            features = replace(features, numbers=features.numbers[:, self.binned_numbers])
         shards = blocks_for_threads(features.n_rows, self._nanoseconds_per_row, run.threads)
         if len(shards) == 1:
             return self._score_block(features, run)

@@ -210,16 +210,16 @@ def _errors(model: Model, data: Dataset, run: Run) -> Array:
 
 def _leading_features(model: BoostedModel, data: Dataset) -> tuple[list[int], list[int]]:
     """The numbers and the categories that are split on most, early splits counting for more."""
-    trees, binner, n_numbers = model.trees, model.binner, data.features.numbers.shape[1]
+    trees, binner, n_numbers = model.trees, model.binner, len(model.binner.number_edges)
     position = np.arange(trees.splits.shape[1])
     credit = (position < trees.n_splits[:, None]) / np.sqrt(1 + position)
     usage = np.bincount(trees.splits[:, :, FEATURE].ravel(), credit.ravel(), binner.n_features)
     owners = [table.category for table in binner.level_tables for _ in table.values]
     owners += binner.native_categories
     by_category = np.bincount(np.array(owners, int), usage[n_numbers : binner.n_dense])
-    leading = (
-        np.argsort(-each, kind="stable")[:_N_LEADING] for each in (usage[:n_numbers], by_category)
-    )
+    by_number = np.zeros(data.features.numbers.shape[1])
+    by_number[model.binned_numbers] = usage[:n_numbers]
+    leading = (np.argsort(-each, kind="stable")[:_N_LEADING] for each in (by_number, by_category))
     return next(leading).tolist(), next(leading).tolist()
 
 
