@@ -71,7 +71,7 @@ def probabilities(scores: Array) -> Array:
     return result
 
 
-@kernel
+@kernel(reorder=True)
 def _fill_probabilities(scores: Array, result: Array) -> None:
     n_rows, n_outputs = scores.shape
     if n_outputs == 1:

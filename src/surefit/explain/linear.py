@@ -15,6 +15,7 @@ from surefit.runtime.shards import blocks_for_threads
 from surefit.table.features import Features
 from surefit.table.schema import Schema
 from surefit.table.views.design import DesignEncoder
+from surefit.table.views.target_statistics import categories_behind
 
 
 class LinearForm(NamedTuple):
@@ -71,7 +72,7 @@ def _term_players(encoder: DesignEncoder, schema: Schema) -> Array:
     numbers, categories, sparse = players_of(schema)
     cycles = numbers[encoder.periods > 0]
     owners = [each.category for each in encoder.dense_indicators for _ in each.codes]
-    owners += [table.category for table in encoder.level_tables for _ in table.values]
+    owners += categories_behind(encoder.level_tables)
     owners += [each.category for each in encoder.sparse_indicators for _ in each.codes]
     plain, flags = numbers[encoder.periods == 0], numbers[encoder.flagged_numbers]
     return np.concatenate([plain, flags, cycles, cycles, categories[owners], sparse])

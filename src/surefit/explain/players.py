@@ -11,6 +11,7 @@ import polars as pl
 from surefit.runtime.kernel import Array
 from surefit.table.frames import positional_names
 from surefit.table.schema import Schema
+from surefit.table.views.target_statistics import categories_behind
 
 
 class Players(NamedTuple):
@@ -37,7 +38,7 @@ def binned_players(
     It bins these `sparse_columns` and `numbers` of the table.
     """
     players = players_of(schema)
-    summarised = [table.category for table in binner.level_tables for _ in table.values]
+    summarised = categories_behind(binner.level_tables)
     categories = players.of_categories[[*summarised, *binner.native_categories]]
     sparse = players.of_sparse[sparse_columns]
     return np.concatenate([players.of_numbers[numbers], categories, sparse])

@@ -256,6 +256,21 @@ def square_root(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+@intrinsic
+def bits_of(_: Any, mask: Any) -> Any:
+    """A vector's mask of up to 64 lanes as a number, with lane 0 in the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return types.uint64(mask), emit
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(bits), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     """Fold a vector's halves into each other until one lane is left."""
 

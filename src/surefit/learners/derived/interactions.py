@@ -24,6 +24,7 @@ from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset, shared
 from surefit.table.derived import with_columns
 from surefit.table.features import MISSING_CODE, Features
+from surefit.table.views.target_statistics import categories_behind
 
 _OPERATIONS = _SUBTRACT, _ADD, _MULTIPLY, _DIVIDE = range(4)
 _MOST_SCREENING_ROWS = 30_000
@@ -214,8 +215,7 @@ def _leading_features(model: BoostedModel, data: Dataset) -> tuple[list[int], li
     position = np.arange(trees.splits.shape[1])
     credit = (position < trees.n_splits[:, None]) / np.sqrt(1 + position)
     usage = np.bincount(trees.splits[:, :, FEATURE].ravel(), credit.ravel(), binner.n_features)
-    owners = [table.category for table in binner.level_tables for _ in table.values]
-    owners += binner.native_categories
+    owners = [*categories_behind(binner.level_tables), *binner.native_categories]
     by_category = np.bincount(np.array(owners, int), usage[n_numbers : binner.n_dense])
     by_number = np.zeros(data.features.numbers.shape[1])
     by_number[model.binned_numbers] = usage[:n_numbers]

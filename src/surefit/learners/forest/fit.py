@@ -28,7 +28,7 @@ from surefit.runtime.kernel import Array
 from surefit.runtime.run import Run
 from surefit.table.dataset import Dataset
 from surefit.table.views.binned import Binner, binned_view
-from surefit.table.views.target_statistics import level_statistics
+from surefit.table.views.target_statistics import categories_behind, level_statistics
 
 _WORKSPACE_BYTES_PER_ROW = 100
 
@@ -174,7 +174,7 @@ def _rules(data: Dataset, binner: Binner, settings: ForestSettings, bag_weight: 
 def _gains_by_source(data: Dataset, keyer: Keyer, gains: Array) -> Array:
     """Gains by binned feature, as gains by number, category and sparse column."""
     n_numbers, n_categories = data.features.numbers.shape[1], len(data.features.codes)
-    categories = [table.category for table in keyer.level_tables for _ in table.values]
+    categories = categories_behind(keyer.level_tables)
     sources = [
         np.arange(n_numbers),
         n_numbers + np.array([*categories, *keyer.native_categories], np.int64),

@@ -8,12 +8,9 @@ Rounding can only leave a value too low, and the exact edges then put that right
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from surefit.runtime.kernel import Array, Strided, kernel, unsigned
-from surefit.runtime.simd import load
+from surefit.runtime.simd import bits_of, count_bits, load
 
 # The square root of `bin_edges.EDGE_SLOTS`.
 _GROUP = 16
@@ -35,13 +32,9 @@ def bin_search(edges: Array) -> BinSearch:
     return BinSearch(edges, rounded, rounded[:, _GROUP - 1 :: _GROUP].copy())
 
 
-@intrinsic
-def _count_set(_: Any, mask: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(mask.lanes))
-        return builder.zext(builder.ctpop(bits), context.get_value_type(types.uintp))
-
-    return types.uintp(mask), emit
+@kernel(inline=True)
+def _count_set(mask: Any) -> Any:
+    return unsigned(count_bits(bits_of(mask)))
 
 
 @kernel

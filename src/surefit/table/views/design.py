@@ -121,14 +121,11 @@ class Indicators:
     def when_missing(self) -> Array:
         return self.codes == MISSING_CODE if self.stand_in is None else self.stand_in
 
-    def sparse(self, features: Features) -> Any:
-        codes = features.codes[self.category]
+    def terms_of(self, features: Features) -> Array:
+        """The term that is 1 in each row, or -1 if none is."""
         term_of_code = np.full(len(features.schema.categories[self.category].levels) + 1, -1)
         term_of_code[self.codes] = np.arange(len(self.codes))
-        terms = term_of_code[codes]
-        starts = np.concatenate([[0], np.cumsum(terms >= 0)])
-        cells = (np.ones(starts[-1]), terms[terms >= 0], starts)
-        return scipy.sparse.csr_array(cells, shape=(len(codes), len(self.codes)))
+        return term_of_code.take(features.codes[self.category])
 
     def names(self, schema: Schema) -> list[str]:
         column = schema.categories[self.category]
@@ -175,11 +172,17 @@ class DesignEncoder:
         return Design(dense, self.sparse_terms(features))
 
     def sparse_terms(self, features: Features) -> Any:
-        blocks = [each.sparse(features) for each in self.sparse_indicators]
-        blocks += [features.sparse] if features.n_sparse else []
-        if len(blocks) > 1:
-            return scipy.sparse.hstack(blocks, format="csr")
-        return blocks[0] if blocks else None
+        if not self.sparse_indicators:
+            return features.sparse if features.n_sparse else None
+        terms = np.array([each.terms_of(features) for each in self.sparse_indicators]).T
+        firsts = np.cumsum([0, *(len(each.codes) for each in self.sparse_indicators)])
+        has_term = terms >= 0
+        starts = np.append(0, np.cumsum(has_term.sum(axis=1)))
+        cells = np.ones(starts[-1]), (terms + firsts[:-1])[has_term], starts
+        levels = scipy.sparse.csr_array(cells, shape=(len(terms), firsts[-1]))
+        return (
+            scipy.sparse.hstack([levels, features.sparse], "csr") if features.n_sparse else levels
+        )
 
     def keeps_numbers_of(self, features: Features) -> bool:
         """Whether their numbers are the dense block as they stand."""

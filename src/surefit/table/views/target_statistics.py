@@ -5,7 +5,7 @@ cannot read the row's own target from it.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +34,11 @@ class LevelTable:
 
     def look_up(self, features: Features) -> Array:
         return self.values.take(features.codes[self.category], axis=1)
+
+
+def categories_behind(tables: Iterable[LevelTable]) -> list[int]:
+    """The category of each of the tables' features."""
+    return [table.category for table in tables for _ in table.values]
 
 
 class _Outputs(NamedTuple):

@@ -14,9 +14,9 @@ from surefit.learners.neural.kernels.blocks import (
     zeros,
 )
 from surefit.learners.neural.kernels.network import USUAL, Network
-from surefit.learners.neural.kernels.products import bits_of, trailing_zeros
+from surefit.learners.neural.kernels.products import trailing_zeros
 from surefit.runtime.kernel import Array, kernel
-from surefit.runtime.simd import load, prefetch
+from surefit.runtime.simd import bits_of, load, prefetch
 
 KNOT_SLOTS = 32
 # Knots are weaker inputs than numbers, so that the broad shape is learned before the detail.

@@ -15,26 +15,11 @@ from numba.extending import intrinsic
 
 from surefit.learners.neural.kernels.blocks import BLOCK, CACHE_LINE, SIDE, line_of, set_line, zeros
 from surefit.runtime.kernel import Array, kernel, unsigned
-from surefit.runtime.simd import load, prefetch, prefetch_to_write, store
+from surefit.runtime.simd import bits_of, count_bits, load, prefetch, prefetch_to_write, store
 
 _HALF = SIDE // 2
 # Beginning and ending a line takes as long as this many visits.
 _VISITS_PER_LINE = 6
-
-
-@intrinsic
-def bits_of(_: Any, mask: Any) -> Any:
-    """A vector's mask of up to 64 lanes as a number, with lane 0 in the lowest bit."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.lanes)), ir.IntType(64))
-
-    return types.uint64(mask), emit
-
-
-@intrinsic
-def _count_bits(_: Any, mask: Any) -> Any:
-    return types.int64(mask), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
 @intrinsic
@@ -87,7 +72,7 @@ def count_visits(masks: Array, n_lines: int) -> int:
     """What a product costs with these masks."""
     count = _VISITS_PER_LINE * n_lines
     for line in range(unsigned(n_lines)):
-        count += _count_bits(masks[line])
+        count += count_bits(masks[line])
     return count
 
 
