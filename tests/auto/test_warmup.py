@@ -29,8 +29,8 @@ def started(monkeypatch):
 @pytest.mark.parametrize(
     ("families", "threads", "expected"),
     [
-        (["linear", "boosting", "tree", "svm", "mlp"], 2, [["tree", "mlp", "svm"]]),
-        (["linear", "boosting", "tree", "svm", "mlp"], 3, [["tree", "svm"], ["mlp"]]),
+        (["linear", "boosting", "tree", "svm", "mlp"], 2, [["mlp", "svm", "tree"]]),
+        (["linear", "boosting", "tree", "svm", "mlp"], 3, [["mlp", "tree"], ["svm"]]),
         (["linear", "boosting", "tree", "svm", "mlp"], 1, []),
         (["linear", "boosting"], 2, []),
         (["mlp"], 8, []),

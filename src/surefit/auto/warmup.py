@@ -23,8 +23,8 @@ from surefit.table.features import encode
 from surefit.table.kinds import infer_schema
 
 _FAMILIES_IN_TURN = list(dict.fromkeys(candidate.family for candidate in PORTFOLIO))
-# The costly ones first. A lone helper then reaches the cheap ones as the comparison does itself.
-_FAMILIES_FOR_HELPERS = ("tree", "forest", "mlp", "svm", "perceptron")
+# From the far end, up to those that the comparison itself will have reached by then.
+_FAMILIES_FOR_HELPERS = _FAMILIES_IN_TURN[: _FAMILIES_IN_TURN.index("boosting") : -1]
 _N_ROWS = 100
 _MOST_HELPERS = 4
 
@@ -64,7 +64,7 @@ def warm_up(
 def compiling_elsewhere(
     candidates: Sequence[Candidate], threads: int, *, finish: bool = False
 ) -> Iterator[None]:
-    """Once a kernel must be compiled here, set idle cores to compiling for later candidates.
+    """Once a kernel must be compiled here, set idle cores to compiling for the last candidates.
 
     Compiling holds the interpreter's lock, so only other processes can share it, through the cache.
     They are stopped at the end, unless they are to `finish`.
