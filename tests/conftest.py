@@ -3,12 +3,11 @@ import os
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 
 from surefit.cli import main
+from tests.support import synthetic_loans
 
 settings.register_profile(
     "seeded",
@@ -39,22 +38,7 @@ def real_data():
 
 @pytest.fixture
 def loans():
-    """A synthetic table with every common kind of column."""
-    generator, n_rows = np.random.default_rng(0), 600
-    income = generator.lognormal(10, 0.5, n_rows).round(2)
-    grade = generator.choice(["A", "B", "C", "D"], n_rows)
-    risk = 2.0 * (grade == "D") + 1.0 * (grade == "C") - 2.5 * (np.log(income) - 10) - 1.5
-    return pl.DataFrame(
-        {
-            "loan_id": [f"L{number:05}" for number in range(n_rows)],
-            "income": pl.Series(income).scatter(range(0, n_rows, 25), None),
-            "grade": grade,
-            "branch": [f"b{number}" for number in generator.integers(0, 50, n_rows)],
-            "opened": np.datetime64("2020-01-01") + generator.integers(0, 700, n_rows),
-            "rate": (5 + risk + generator.normal(size=n_rows)).round(2),
-            "default": np.where(risk + generator.logistic(size=n_rows) > 0, "yes", "no"),
-        }
-    )
+    return synthetic_loans()
 
 
 class Outcome:

@@ -71,3 +71,22 @@ def assert_same_trees(model, expected):
     np.testing.assert_array_equal(model.trees.splits, expected.trees.splits)
     np.testing.assert_array_equal(model.trees.values, expected.trees.values)
     np.testing.assert_array_equal(model.binner.number_edges, expected.binner.number_edges)
+
+
+def synthetic_loans(n_rows=600, seed=0):
+    """A synthetic table with every common kind of column."""
+    generator = np.random.default_rng(seed)
+    income = generator.lognormal(10, 0.5, n_rows).round(2)
+    grade = generator.choice(["A", "B", "C", "D"], n_rows)
+    risk = 2.0 * (grade == "D") + 1.0 * (grade == "C") - 2.5 * (np.log(income) - 10) - 1.5
+    return pl.DataFrame(
+        {
+            "loan_id": [f"L{number:05}" for number in range(n_rows)],
+            "income": pl.Series(income).scatter(range(0, n_rows, 25), None),
+            "grade": grade,
+            "branch": [f"b{number}" for number in generator.integers(0, 50, n_rows)],
+            "opened": np.datetime64("2020-01-01") + generator.integers(0, 700, n_rows),
+            "rate": (5 + risk + generator.normal(size=n_rows)).round(2),
+            "default": np.where(risk + generator.logistic(size=n_rows) > 0, "yes", "no"),
+        }
+    )

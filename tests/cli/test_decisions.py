@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import surefit
+from tests.support import synthetic_loans
 
 QUICK = ("--models", "linear", "--effort", "fast", "--out", "out")
 
@@ -74,7 +75,8 @@ def test_a_demand_is_never_negative_and_its_intervals_are_as_wide_as_was_said(co
     assert predicted(command, "--interval", 0.9)["prediction", "lower"].min().row(0) == (0, 0)
     model = surefit.load("out/model.surefit")
     np.testing.assert_allclose(model.explain(loans).score, model.predict(loans), atol=1e-12)
-    found = command("evaluate", "out", "loans.csv", "--interval", 0.9, "--json").json
+    synthetic_loans(5000, seed=1).with_columns((pl.col("rate") - 4).clip(0)).write_csv("new.csv")
+    found = command("evaluate", "out", "new.csv", "--interval", 0.9, "--json").json
     for name in ("interval_coverage", "interval_width"):
         assert found["cross_validated"][name] == pytest.approx(found["metrics"][name], rel=0.05)
 

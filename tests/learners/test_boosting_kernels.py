@@ -52,8 +52,8 @@ def test_small_trees_match_the_twin_exactly(seed, n_columns, threads):
     model = GradientBoostingRegressor(2, 0.5, 5, min_samples_leaf=7, n_jobs=threads)
     expected = slow_boosting.boost(bins_of(X), y, weights, False, 2, 5, 0.5, min_rows=7)
     np.testing.assert_allclose(model.fit(X, y, weights).predict(X), expected, atol=1e-5)
-    trees = model.model_.trees
-    leaves = slow_boosting.walk(trees.splits[0, : trees.n_splits[0]], bins_of(X))
+    trees, bins = model.model_.trees, bins_of(X)[model.model_.binned_numbers]
+    leaves = slow_boosting.walk(trees.splits[0, : trees.n_splits[0]], bins)
     by_leaf = np.bincount(leaves, weights / weights.mean())
     np.testing.assert_allclose(trees.weights[0, : len(by_leaf)], by_leaf, rtol=1e-6)
 
