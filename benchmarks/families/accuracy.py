@@ -111,7 +111,8 @@ def _print_losses(results: _Results, title: str, peers: list[str], tables: list[
         loss, seconds, _ = results.of(title, table)
         theirs = np.array([results.of(peer, table).loss for peer in peers])
         theirs = np.append(theirs, theirs.min())
-        ratios.append(np.where(np.maximum(loss, theirs) < _NEGLIGIBLE, 1, loss / theirs))
+        negligible = _NEGLIGIBLE if data.real_tables()[table]["n_classes"] else 0
+        ratios.append(np.where(np.maximum(loss, theirs) < negligible, 1, loss / theirs))
         _print_row(table, f"{loss:.5g}", f"{seconds:.1f}", *map("{:.3f}".format, ratios[-1]))
     seconds = statistics.geometric_mean(results.of(title, table).seconds for table in tables)
     medians = map("{:.3f}".format, np.median(ratios, axis=0))
